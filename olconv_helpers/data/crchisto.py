@@ -1,0 +1,46 @@
+"""CRCHistoPhenotypes: 22,444 classed nuclei in 100 H&E images (Sirinukunwattana et al. 2016)."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.io import loadmat
+
+from olconv_helpers.data.dataset import Dataset
+from olconv_helpers.data.downloads import REGISTRIES, verified_files
+
+CLASSES = ("epithelial", "fibroblast", "inflammatory", "miscellaneous")
+MPP = 0.5  # the usual size at 20×; the files do not say
+
+
+def read_centres(path: Path) -> np.ndarray:
+    """Return the ``(n, 2)`` centres of one ``.mat`` file as ``x, y`` from 0."""
+    # Some files hold uint8, where subtracting first would wrap around.
+    return loadmat(path)["detection"].astype(float).reshape(-1, 2) - 1
+
+
+def load_crchisto() -> Dataset:
+    """Load the classed nuclei from the data folder. Each image is a group."""
+    files = {file.name: file for file in verified_files("crchisto")}
+    folds = pd.read_csv(REGISTRIES / "crchisto_folds.csv", index_col="image")
+    rows = []
+    for image in folds.index:
+        nuclei = [
+            (x, y, label)
+            for label, stem in zip(CLASSES, (*CLASSES[:3], "others"), strict=True)
+            for x, y in read_centres(files[f"{image}_{stem}.mat"])
+        ]
+        # In reading order, so that neither a row's place nor its id gives its class away.
+        nuclei.sort(key=lambda nucleus: nucleus[1::-1])
+        rows += [
+            (f"{image}:{number}", str(files[f"{image}.bmp"]), image, *nucleus)
+            for number, nucleus in enumerate(nuclei)
+        ]
+    return Dataset(
+        "crchisto",
+        pd.DataFrame(rows, columns=["sample", "image", "group", "x", "y", "label"]),
+        CLASSES,
+        title="CRCHistoPhenotypes (Sirinukunwattana et al. 2016; research use only)",
+        mpp=MPP,
+        folds={"grouped": folds["fold"].to_dict(), "blocked": folds["block_fold"].to_dict()},
+    )

@@ -1,0 +1,80 @@
+"""A dataset is a table of labelled samples that point at image files."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.files import digest, file_digest
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Labelled nuclei or whole fields.
+
+    Attributes
+    ----------
+    name : str
+        Names the dataset's folder in the result store.
+    samples : DataFrame
+        One row a sample: ``sample`` (a unique id), ``image`` (a file), ``group`` (the image or
+        animal that must not be split), ``label`` and, for nuclei, ``x`` and ``y``.
+    classes : tuple of str
+        The labels, in the order of the probability columns.
+    title : str
+        What a reader is told that the data is.
+    mpp : float or None
+        Microns a pixel, where known.
+    folds : mapping
+        Fixed folds: protocol name, then group, to fold number.
+    """
+
+    name: str
+    samples: pd.DataFrame = field(repr=False)
+    classes: tuple[str, ...]
+    title: str = ""
+    mpp: float | None = None
+    folds: Mapping[str, Mapping[str, int]] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        for column in ("sample", "group", "label"):
+            if column not in self.samples or self.samples[column].isna().any():
+                raise OlconvError(f"Every sample of {self.name} needs a value in '{column}'.")
+        if self.samples["sample"].duplicated().any():
+            raise OlconvError(f"{self.name} repeats ids in 'sample': make each one unique.")
+        if strays := set(self.samples["label"]) - set(self.classes):
+            raise OlconvError(f"{self.name} has labels {sorted(strays)}: add them to `classes`.")
+
+    @property
+    def has_nuclei(self) -> bool:
+        """Whether the samples are points in images and not whole fields."""
+        return "x" in self.samples
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of pixels, points, labels and folds that survives moving the files."""
+        folds = {protocol: dict(groups) for protocol, groups in self.folds.items()}
+        return digest(table_digest(self.samples), self.classes, folds)
+
+
+def table_digest(samples: pd.DataFrame) -> str:
+    """Digest a table of samples, with each image file standing for its content."""
+    columns = {}
+    for name, column in samples.items():
+        if name.endswith("image"):
+            contents = {path: file_digest(path) for path in column.dropna().unique()}
+            columns[name] = [contents.get(path) for path in column.tolist()]
+        elif isinstance(column.iloc[0], np.ndarray):
+            columns[name] = [hashlib.sha256(np.stack(column).tobytes()).hexdigest()]
+        else:
+            columns[name] = column.tolist()
+    return digest(columns)
+
+
+def class_counts(samples: pd.DataFrame) -> pd.DataFrame:
+    """Count the samples and the groups of each class."""
+    return samples.groupby("label").agg(samples=("sample", "size"), groups=("group", "nunique"))
