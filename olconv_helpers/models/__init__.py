@@ -1,0 +1,1 @@
+"""Networks, the training loop, classical classifiers and fusion."""

@@ -1,0 +1,18 @@
+"""What identifies a method's settings in caches and stored results."""
+
+import dataclasses
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+
+def describe(value: Any) -> Any:
+    """Return a method's classes, revision numbers and parameters, nested, as JSON values."""
+    if isinstance(value, BaseEstimator):
+        parameters = value.get_params(deep=False)
+    elif dataclasses.is_dataclass(value):
+        parameters = vars(value)
+    else:
+        return [describe(item) for item in value] if isinstance(value, tuple | list) else value
+    identity = {"class": type(value).__name__, "revision": getattr(value, "revision", 1)}
+    return identity | {name: describe(parameter) for name, parameter in parameters.items()}

@@ -1,0 +1,69 @@
+"""Features of the fields in a table of samples, each image's computed once and cached."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from olconv_helpers.cache import cached_rows
+from olconv_helpers.data.images import read_image
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.features.transformers import Descriptor
+from olconv_helpers.features.views import view
+from olconv_helpers.files import digest
+from olconv_helpers.models.description import describe
+from olconv_helpers.parallel import thread_map
+
+
+class FieldFeatures(Protocol):
+    """Gives ``(n, features)`` for a table of fields, each row from its own image alone."""
+
+    def __call__(self, samples: pd.DataFrame) -> np.ndarray: ...
+
+
+def image_files(samples: pd.DataFrame) -> list[str]:
+    """Return the image of each field."""
+    if "x" in samples:
+        raise OlconvError("This method classifies whole fields, and these samples are nuclei.")
+    if "image" not in samples:
+        raise OlconvError("This method needs images, and the dataset has only histograms.")
+    return samples["image"].tolist()
+
+
+def map_images(function: Callable[[np.ndarray], np.ndarray], files: list[str]) -> list[np.ndarray]:
+    """Read each file and apply `function` to its RGB pixels. An error names its file."""
+
+    def read_and_apply(file: str) -> np.ndarray:
+        image = read_image(file)
+        try:
+            return function(image)
+        except OlconvError as error:
+            raise OlconvError(f"{file}: {error}") from None
+
+    return thread_map(read_and_apply, files)
+
+
+@dataclass(frozen=True)
+class Texture:
+    """A descriptor applied to one view of each field.
+
+    A table that has a column of this name, such as ``lpq13-red``, supplies the rows itself.
+    """
+
+    descriptor: Descriptor
+    view: str = "red"
+
+    @property
+    def name(self) -> str:
+        """The descriptor and the view, as they stand in a method's name."""
+        return f"{self.descriptor.name}-{self.view}"
+
+    def __call__(self, samples: pd.DataFrame) -> np.ndarray:
+        if self.name in samples:
+            return np.stack(samples[self.name])
+        return cached_rows(digest(describe(self)), image_files(samples), self._compute)
+
+    def _compute(self, files: list[str]) -> Iterator[np.ndarray]:
+        yield from map_images(lambda rgb: self.descriptor.describe(view(rgb, self.view)), files)

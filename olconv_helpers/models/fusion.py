@@ -1,0 +1,58 @@
+"""Late fusion of predictions tables (Kittler et al. 1998; Felipe et al., section 2.3)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.metrics import f1_score
+
+from olconv_helpers.errors import OlconvError, unknown
+from olconv_helpers.evaluation.predictions import aligned, classes_of, label_codes, probabilities
+
+# A forest's vote can be exactly 0. Unfloored, it would veto a class whatever the others say, and
+# two opposite vetoes would leave 0/0.
+PRODUCT_FLOOR = 1e-6
+
+# Each takes (classifiers, samples, classes).
+RULES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "sum": lambda stack: stack.sum(axis=0),
+    "product": lambda stack: softmax(np.log(stack.clip(PRODUCT_FLOOR)).sum(axis=0), axis=1),
+    "max": lambda stack: stack.max(axis=0),
+}
+
+
+def _stack(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, np.ndarray]:
+    if len(tables) < 2:
+        raise OlconvError(f"Fusion needs at least two predictions tables, not {len(tables)}.")
+    tables = aligned(tables)
+    if any((table["fold"] != tables[0]["fold"]).any() for table in tables):
+        raise OlconvError("The tables have different folds: fuse results of one protocol and seed.")
+    return tables[0], np.stack([probabilities(table) for table in tables])
+
+
+def fuse(tables: Sequence[pd.DataFrame], rule: str = "sum") -> pd.DataFrame:
+    """Combine tables of the same samples and folds by ``sum``, ``product`` or ``max``."""
+    if rule not in RULES:
+        raise unknown("fusion rule", rule, RULES)
+    first, stack = _stack(tables)
+    support = RULES[rule](stack)
+    shares = (support / support.sum(axis=1, keepdims=True)).astype(np.float32)
+    return first.assign(**{f"p_{name}": shares[:, k] for k, name in enumerate(classes_of(first))})
+
+
+def all_fusions(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Score every subset of two or more tables under each rule: ``members, rule, f1``.
+
+    The scores are on held-out samples, so the best row is an optimistic estimate.
+    """
+    first, stack = _stack(list(tables.values()))
+    names, truth, rows = list(tables), label_codes(first), []
+    for size in range(2, len(names) + 1):
+        for subset in combinations(range(len(names)), size):
+            for rule, combine in RULES.items():
+                predicted = combine(stack[list(subset)]).argmax(axis=1)
+                f1 = f1_score(truth, predicted, average="weighted")
+                rows.append((tuple(names[k] for k in subset), rule, f1))
+    return pd.DataFrame(rows, columns=["members", "rule", "f1"])

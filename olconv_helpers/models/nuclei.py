@@ -1,0 +1,197 @@
+"""OLConvNet's four ways to classify a nucleus.
+
+Each sets validation groups aside, oversamples the rest, and fits everything on those alone.
+A fitted method's ``report_`` holds its parameter count and training curves.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import clone
+from torch import nn
+
+from olconv_helpers.cache import Arrays, cached
+from olconv_helpers.data.balancing import oversample
+from olconv_helpers.data.dataset import table_digest
+from olconv_helpers.data.patches import read_patches
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.evaluation.inner_splits import validation_split
+from olconv_helpers.evaluation.protocols import VALIDATION_SHARE
+from olconv_helpers.features.transformers import ObjectFeatures
+from olconv_helpers.files import digest
+from olconv_helpers.models.base import TableClassifier
+from olconv_helpers.models.description import describe
+from olconv_helpers.models.olconvnet import Mlp, Standardise, TwoHeads, cnn3l
+from olconv_helpers.models.training import (
+    CURVE_COLUMNS,
+    Curve,
+    Examples,
+    Schedule,
+    apply,
+    count_parameters,
+    predict_probabilities,
+    seeded,
+    train,
+)
+
+CNN_SCHEDULE = Schedule("adamw", 1e-3, epochs=8, batch_size=64)
+MLP_SCHEDULE = Schedule("adamw", 1e-2, epochs=6, batch_size=128)
+OBJECT_SCHEDULE = Schedule("adamw", 3e-2, epochs=40, batch_size=128)
+
+
+class _Sides(NamedTuple):
+    training: pd.DataFrame
+    validation: pd.DataFrame
+
+
+class _PatchMethod(TableClassifier):
+    """Subclasses say what a network reads of the patches, and which network that is."""
+
+    schedule: Schedule
+    seed: int
+
+    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+        raise NotImplementedError
+
+    def _build(self, inputs: list[np.ndarray]) -> nn.Module:
+        """Return an MLP for these training inputs, unless a subclass has another network."""
+        scalers: list[nn.Module] = [Standardise(block) for block in inputs]
+        return Mlp(scalers, [block.shape[1] for block in inputs], len(self.classes_))
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        """Fit on a table of nuclei with the columns ``image, x, y, group``."""
+        _check_table(X)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        samples = X.assign(label=codes)
+        rows = validation_split(codes, X["group"].to_numpy(), VALIDATION_SHARE, self.seed)
+        training, validation = (samples.iloc[side] for side in rows)
+        if "synthetic" not in X:  # else the protocol has oversampled already
+            training = oversample(training, self.seed)
+        examples = self._examples(training)
+        with seeded(self.seed):
+            self.network_ = self._build(list(examples.inputs))
+            curve = self._train(examples, _Sides(training, validation))
+        self.report_: dict[str, Any] = {
+            "parameters": count_parameters(self.network_),
+            "curve": curve,
+        }
+        return self
+
+    def _examples(self, samples: pd.DataFrame) -> Examples:
+        return Examples(self._inputs(read_patches(samples)), samples["label"].to_numpy())
+
+    def _train(self, examples: Examples, sides: _Sides) -> Curve:
+        return train(self.network_, examples, self._examples(sides.validation), self.schedule)
+
+    def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
+        _check_table(X)
+        # In slices, since the deep features of a whole fold take gigabytes.
+        slices = np.array_split(read_patches(X), len(X) // 2048 + 1)
+        return np.concatenate(
+            [predict_probabilities(self.network_, self._inputs(s)) for s in slices]
+        )
+
+
+def _check_table(X: pd.DataFrame) -> None:
+    if not {"image", "x", "y"} <= set(X):
+        raise OlconvError("This method classifies nuclei: give it the columns image, x and y.")
+
+
+class ObjectMlp(_PatchMethod):
+    """The nine object features alone, into the MLP (Table 1)."""
+
+    def __init__(self, schedule: Schedule = OBJECT_SCHEDULE, seed: int = 0) -> None:
+        self.schedule = schedule
+        self.seed = seed
+
+    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+        return [ObjectFeatures().transform(patches)]
+
+
+class Cnn3l(_PatchMethod):
+    """CNN3L alone, with its own softmax (Table 1)."""
+
+    def __init__(
+        self,
+        filters: tuple[int, ...] = (100, 50, 100),
+        schedule: Schedule = CNN_SCHEDULE,
+        seed: int = 0,
+    ) -> None:
+        self.filters = filters
+        self.schedule = schedule
+        self.seed = seed
+
+    def new_network(self, patches: np.ndarray, classes: int) -> nn.Sequential:
+        """Return an untrained ``trunk`` and ``head`` for these training patches."""
+        return cnn3l(patches.mean(axis=0), classes, self.filters)
+
+    def deep_features(self, patches: np.ndarray) -> np.ndarray:
+        """Return the trained trunk's ``(n, features)`` output in half precision."""
+        return apply(self.network_.get_submodule("trunk"), [patches], torch.float16)
+
+    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+        return [patches]
+
+    def _build(self, inputs: list[np.ndarray]) -> nn.Module:
+        return self.new_network(inputs[0], len(self.classes_))
+
+    def _train(self, examples: Examples, sides: _Sides) -> Curve:
+        """Train once for this method and for the stagewise ones that start from it."""
+
+        def weights_and_curve() -> Arrays:
+            curve = _PatchMethod._train(self, examples, sides)
+            arrays = {name: tensor.numpy() for name, tensor in self.network_.state_dict().items()}
+            return arrays | {"curve": np.array(list(curve.values()))}
+
+        key = digest(describe(self), [table_digest(side) for side in sides])
+        arrays = cached(key, weights_and_curve)
+        curve = dict(zip(CURVE_COLUMNS, arrays.pop("curve").tolist(), strict=True))
+        self.network_.load_state_dict({name: torch.tensor(a) for name, a in arrays.items()})
+        return curve
+
+
+class Stagewise(_PatchMethod):
+    """Train the backbone, freeze it, then train the MLP on deep and object features (Table 2)."""
+
+    def __init__(self, backbone: Cnn3l, schedule: Schedule = MLP_SCHEDULE, seed: int = 0) -> None:
+        self.backbone = backbone
+        self.schedule = schedule
+        self.seed = seed
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        """Fit both stages on the same nuclei."""
+        return self.fit_backbone(X, y).fit_head(X, y)
+
+    def fit_backbone(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        """Fit the first stage."""
+        self.backbone_ = clone(self.backbone).fit(X, y)
+        return self
+
+    def fit_head(self, X: pd.DataFrame, y: np.ndarray) -> Self:
+        """Fit a new MLP on the features of the fitted backbone."""
+        super().fit(X, y)
+        trunk = self.backbone_.network_.get_submodule("trunk")
+        self.report_["parameters"] += count_parameters(trunk)
+        self.report_["backbone_curve"] = self.backbone_.report_["curve"]
+        return self
+
+    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+        return [self.backbone_.deep_features(patches), ObjectFeatures().transform(patches)]
+
+
+class EndToEnd(_PatchMethod):
+    """Train the backbone and the MLP together, on the sum of their losses (Table 2)."""
+
+    def __init__(self, backbone: Cnn3l, schedule: Schedule = CNN_SCHEDULE, seed: int = 0) -> None:
+        self.backbone = backbone
+        self.schedule = schedule
+        self.seed = seed
+
+    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+        return [patches, ObjectFeatures().transform(patches)]
+
+    def _build(self, inputs: list[np.ndarray]) -> nn.Module:
+        patches, objects = inputs
+        return TwoHeads(self.backbone.new_network(patches, len(self.classes_)), objects)

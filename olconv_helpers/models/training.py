@@ -1,0 +1,210 @@
+"""The one training loop, and the one prediction loop, for every network.
+
+A network takes one tensor for each input, a row a sample, and returns logits. One with several
+heads returns a tuple: their losses are added, and the last head is its prediction.
+"""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+from tqdm import tqdm
+
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.models.device import keep_freed_memory, pick_device, pick_precision
+
+Curve = dict[str, list[float]]  # one value an epoch in each column
+CURVE_COLUMNS = ("loss", "validation_loss", "validation_accuracy", "seconds")
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How a network is trained.
+
+    Attributes
+    ----------
+    optimizer
+        ``"sgd"`` has momentum 0.9 and a constant rate. ``"adam"`` divides the rate by
+        ``1 + 0.0005 × step``, as Keras's ``decay`` does. ``"adamw"`` follows one cycle that peaks
+        at `learning_rate`, with weight decay 0.01.
+    patience
+        Stop after this many epochs without a lower validation loss.
+    epoch_steps
+        End each epoch after this many batches.
+    """
+
+    optimizer: Literal["sgd", "adam", "adamw"] = "adamw"
+    learning_rate: float = 1e-3
+    epochs: int = 8
+    batch_size: int = 128
+    patience: int | None = None
+    epoch_steps: int | None = None
+
+
+class Examples(NamedTuple):
+    """A network's inputs and the class numbers that go with them."""
+
+    inputs: Sequence[np.ndarray]
+    labels: np.ndarray
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed PyTorch inside the block, and leave the caller's random state as it was."""
+    with torch.random.fork_rng(range(torch.cuda.device_count())):
+        torch.manual_seed(seed)
+        yield
+
+
+def count_parameters(*networks: nn.Module) -> int:
+    """Count the weights that training changes."""
+    return sum(weights.numel() for network in networks for weights in network.parameters())
+
+
+def train(
+    network: nn.Module,
+    examples: Examples,
+    validation: Examples,
+    schedule: Schedule,
+    class_weights: np.ndarray | None = None,
+) -> Curve:
+    """Train `network` in place, and leave it at its epoch of best validation accuracy.
+
+    Call it inside :func:`seeded`. The inputs move to the device once, in their stored types.
+    """
+    device, autocast = _prepare(network)
+    *inputs, labels = (_tensor(array).to(device) for array in (*examples.inputs, examples.labels))
+    weights = None if class_weights is None else _tensor(class_weights).float().to(device)
+    batch_size = min(schedule.batch_size, len(labels))
+    steps = min(len(labels) // batch_size, schedule.epoch_steps or len(labels))
+    optimizer, rate = _optimizer(network, schedule, steps * schedule.epochs, device)
+    scaler = torch.GradScaler(device.type, enabled=pick_precision(device) == torch.float16)
+    curve: Curve = {column: [] for column in CURVE_COLUMNS}
+    best = None
+    with tqdm(total=steps * schedule.epochs, unit="step", disable=None, leave=False) as bar:
+        for epoch in range(schedule.epochs):
+            start, total = time.perf_counter(), torch.zeros((), device=device)
+            network.train()
+            order = torch.randperm(len(labels))[: steps * batch_size].to(device)
+            for rows in order.split(batch_size):
+                with autocast():
+                    heads = _heads(network(*(tensor.index_select(0, rows) for tensor in inputs)))
+                losses = [
+                    nn.functional.cross_entropy(h.float(), labels[rows], weights) for h in heads
+                ]
+                loss = torch.stack(losses).sum()
+                optimizer.zero_grad()
+                scaler.scale(loss).backward()
+                scaler.step(optimizer)
+                scaler.update()
+                rate.step()
+                total += loss.detach()
+                bar.update()
+            if not total.isfinite():
+                raise OlconvError(
+                    f"Training diverged in epoch {epoch + 1}: lower the learning rate."
+                )
+            held_loss, accuracy = _validate(network, validation, class_weights)
+            if accuracy >= max(curve["validation_accuracy"], default=0):
+                best = copy.deepcopy(network.state_dict())
+            measured = (total.item() / steps, held_loss, accuracy, time.perf_counter() - start)
+            for values, value in zip(curve.values(), measured, strict=True):
+                values.append(round(value, 4))
+            bar.set_postfix(validation_accuracy=f"{accuracy:.3f}")
+            if (
+                schedule.patience
+                and epoch - np.argmin(curve["validation_loss"]) >= schedule.patience
+            ):
+                break
+    assert best is not None
+    network.load_state_dict(best)
+    network.zero_grad()
+    network.cpu().eval()
+    return curve
+
+
+@torch.no_grad()
+def apply(
+    network: nn.Module,
+    inputs: Sequence[np.ndarray],
+    dtype: torch.dtype = torch.float32,
+    batch_size: int = 128,
+) -> np.ndarray:
+    """Return the network's last head for all rows, computed in batches and stored as `dtype`."""
+    device, autocast = _prepare(network.eval())
+    tensors = [_tensor(array) for array in inputs]
+    outputs = None
+    for start in range(0, max(len(tensors[0]), 1), batch_size):
+        with autocast():
+            batch = _heads(network(*(t[start : start + batch_size].to(device) for t in tensors)))[
+                -1
+            ]
+        if outputs is None:
+            outputs = torch.empty((len(tensors[0]), *batch.shape[1:]), dtype=dtype)
+        outputs[start : start + batch_size] = batch
+    assert outputs is not None
+    return outputs.numpy()
+
+
+def predict_probabilities(network: nn.Module, inputs: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the ``(n, classes)`` softmax of the network's last head."""
+    return _tensor(apply(network, inputs)).double().softmax(dim=1).numpy()
+
+
+def _tensor(array: np.ndarray) -> torch.Tensor:
+    # MPS has no float64, and PyTorch does not take read-only arrays.
+    dtype = np.float32 if array.dtype == np.float64 else array.dtype
+    return torch.from_numpy(np.require(array, dtype, ["C", "W"]))
+
+
+def _heads(output: torch.Tensor | tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    return output if isinstance(output, tuple) else (output,)
+
+
+def _prepare(network: nn.Module) -> tuple[torch.device, Callable[[], torch.autocast]]:
+    keep_freed_memory()
+    device = pick_device()
+    precision = pick_precision(device)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if precision == torch.float32:
+        return device, lambda: torch.autocast("cpu", enabled=False)
+    return device, lambda: torch.autocast(device.type, precision)
+
+
+def _validate(
+    network: nn.Module, validation: Examples, class_weights: np.ndarray | None
+) -> tuple[float, float]:
+    logits, labels = _tensor(apply(network, validation.inputs)), validation.labels
+    losses = nn.functional.cross_entropy(logits, _tensor(labels), reduction="none").numpy()
+    weights = None if class_weights is None else class_weights[labels]
+    right = logits.argmax(dim=1).numpy() == labels
+    return float(np.average(losses, weights=weights)), round(
+        float(np.average(right, weights=weights)), 4
+    )
+
+
+def _optimizer(
+    network: nn.Module, schedule: Schedule, steps: int, device: torch.device
+) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
+    def one_cycle(step: int) -> float:
+        rise = math.ceil(0.25 * steps)
+        if step < rise:
+            return (step + 1) / rise
+        return (1 + math.cos(math.pi * (step + 1 - rise) / (steps + 1 - rise))) / 2
+
+    kind, options, factor = {
+        "sgd": (torch.optim.SGD, {"momentum": 0.9}, lambda step: 1.0),
+        "adam": (torch.optim.Adam, {}, lambda step: 1 / (1 + 0.0005 * step)),
+        "adamw": (torch.optim.AdamW, {"weight_decay": 0.01}, one_cycle),
+    }[schedule.optimizer]
+    optimizer = kind(
+        network.parameters(), schedule.learning_rate, fused=device.type != "mps", **options
+    )
+    return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
