@@ -1,0 +1,72 @@
+"""Executing the chapters with papermill, and building the book from them."""
+
+import logging
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.study.record import PROJECT
+
+log = logging.getLogger(__name__)
+
+
+def copy_sources(folder: Path) -> list[Path]:
+    """Lay a fresh copy of the book's sources in `folder`, and return its notebooks in order."""
+    shutil.rmtree(folder, ignore_errors=True)
+    patterns = ("_config.yml", "_toc.yml", "book/*.*", "notebooks/*.ipynb")
+    for source in (path for pattern in patterns for path in PROJECT.glob(pattern)):
+        target = folder / source.relative_to(PROJECT)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)  # without permissions: an install may be read-only
+    return sorted(folder.glob("notebooks/*.ipynb"))
+
+
+def chapter_study(notebook: Path) -> str | None:
+    """Return the study that a chapter belongs to, or None if it belongs to both."""
+    return nbformat.read(notebook, 4).metadata.get("olconv", {}).get("study")
+
+
+def execute(notebook: Path, parameters: Mapping[str, Any]) -> None:
+    """Run a notebook in place."""
+    log.info("Running %s", notebook.name)
+    # Its warning about parameters that a chapter does not list; `open_study` checks them all.
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    try:
+        executed = papermill.execute_notebook(
+            str(notebook),
+            str(notebook),
+            dict(parameters),
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        )
+    except papermill.PapermillExecutionError as error:
+        code, cause = (text.strip().partition("\n")[0] for text in (error.source, error.evalue))
+        raise OlconvError(
+            f"{notebook.name} failed in cell In [{error.exec_count}], `{code}`, with "
+            f"{error.ename}: {cause}; the traceback is in {notebook}."
+        ) from None
+    for cell in executed.cells:
+        if "injected-parameters" in cell.metadata.get("tags", ()):
+            cell.metadata["tags"].append("remove-cell")  # it names a folder on this machine
+    nbformat.write(executed, notebook)
+
+
+def build(folder: Path) -> Path:
+    """Build the sources in `folder`, with warnings as errors, and return the front page."""
+    log.info("Building the book")
+    jupyter_book = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
+    command = [*jupyter_book, "build", str(folder), "--warningiserror", "--keep-going", "--quiet"]
+    report = folder / "build.log"
+    with report.open("wb") as output:
+        failed = subprocess.run(command, stdout=output, stderr=output, check=False).returncode
+    if failed:
+        raise OlconvError(f"The book did not build cleanly: see {report}.")
+    return folder / "_build" / "html" / "index.html"

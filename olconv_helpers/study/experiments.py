@@ -1,0 +1,109 @@
+"""Which methods run on which dataset, under which protocols. Names only, no estimators."""
+
+from typing import NamedTuple
+
+from olconv_helpers.errors import unknown
+from olconv_helpers.study.papers import paper_table
+
+STUDIES = {"nuclei": ("crchisto",), "glia": ("egc-aia", "egc-tw", "egc-d")}
+
+NUCLEI_METHODS = ("object-mlp", "cnn3l", "cnn3l-stagewise", "cnn3l-end-to-end")
+TRANSFER_NETWORKS = ("vgg16", "inception_v3", "inception_resnet_v2")
+SELECTED_FEATURES = (256, 512, 1024, 2048, 4096)
+BRIGHTNESS = "brightness-red-svm"
+FUSION = "late-fusion"
+SHUFFLED = "-shuffled"
+
+# The cancer set exists only as these histograms, so its fusion is a substitute for the paper's.
+CANCER_SVMS = ("lbp-red-svm", "rlbp-red-svm", "lpq7-red-svm", "lpq13-red-svm")
+
+
+class Experiment(NamedTuple):
+    """One stored result."""
+
+    dataset: str
+    protocol: str
+    method: str
+
+    def __str__(self) -> str:
+        return "/".join(self)
+
+
+def stored_name(experiment: Experiment, profile: str) -> str:
+    """Return a result's place in a store. One from generated images never bears a real name."""
+    if profile == "demo":
+        study = "nuclei" if experiment.dataset == "crchisto" else "glia"
+        return str(experiment._replace(dataset=f"generated-{study}"))
+    return str(experiment)
+
+
+def protocols(dataset: str) -> tuple[str, ...]:
+    """Return the protocols that a dataset is studied under."""
+    return (
+        ("published", "grouped", "blocked") if dataset == "crchisto" else ("published", "grouped")
+    )
+
+
+def best_texture(dataset: str) -> str:
+    """Return the descriptor and view that the paper found best for a disease (Table 8)."""
+    return paper_table(8, dataset).index[0].rpartition("-")[0]
+
+
+def control_method(dataset: str) -> str:
+    """Return the name of a disease's result with diagnoses shuffled among the animals."""
+    return f"{best_texture(dataset)}-svm{SHUFFLED}"
+
+
+def fusion_members(dataset: str) -> list[str]:
+    """Return the classifiers that are fused, in the order of the paper's Table 11."""
+    if dataset == "egc-tw":
+        return [*CANCER_SVMS, "lpq13-red-rf"]
+    return list(paper_table(11, dataset).index)
+
+
+def texture_methods(dataset: str) -> list[str]:
+    """Return the methods of Tables 2 to 8 that the published data allows."""
+    if dataset == "egc-tw":
+        return sorted({*CANCER_SVMS, *paper_table(8, dataset).index})
+    return sorted({name for table in range(2, 9) for name in paper_table(table, dataset).index})
+
+
+def deep_methods(dataset: str) -> list[str]:
+    """Return the methods of Tables 9 and 10 that the published data allows."""
+    if dataset == "egc-tw":
+        return []
+    transfer = [f"{network}-{n}-svm" for network in TRANSFER_NETWORKS for n in SELECTED_FEATURES]
+    return [*transfer, *paper_table(9, dataset).index]
+
+
+def method_names(dataset: str) -> list[str]:
+    """Return every method registered for a dataset, each after those that it is built from."""
+    if dataset == "crchisto":
+        return list(NUCLEI_METHODS)
+    baseline = [] if dataset == "egc-tw" else [BRIGHTNESS]
+    texture = [*texture_methods(dataset), *baseline, control_method(dataset)]
+    return [*texture, *deep_methods(dataset), FUSION]
+
+
+def experiments(profile: str, study: str | None = None) -> list[Experiment]:
+    """List a profile's experiments. ``demo`` has only those that the chapters walk through."""
+    if study is not None and study not in STUDIES:
+        raise unknown("study", study, STUDIES)
+    datasets = [name for key, names in STUDIES.items() if study in (None, key) for name in names]
+    methods = {dataset: method_names(dataset) for dataset in datasets}
+    if profile == "demo":
+        shown = [
+            "lbp-red-svm",
+            "lpq13-gray-svm",
+            "lenet5",
+            "vgg16-256-svm",
+            control_method("egc-d"),
+        ]
+        demo = {"crchisto": list(NUCLEI_METHODS), "egc-d": shown}
+        methods = {dataset: names for dataset, names in demo.items() if dataset in datasets}
+    return [
+        Experiment(dataset, protocol, method)
+        for dataset, names in methods.items()
+        for method in names
+        for protocol in protocols(dataset)
+    ]

@@ -1,0 +1,92 @@
+"""The ``demo``, ``laptop`` and ``paper`` profiles, and the parameters that override them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+
+from olconv_helpers.errors import OlconvError, unknown
+
+
+class Settings(BaseModel):
+    """Everything that ``-p NAME=VALUE`` can set. The defaults are the ``laptop`` profile."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    bootstrap_draws: PositiveInt = 2000
+
+    cnn3l_filters: Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=8)] = (
+        100,
+        50,
+        100,
+    )
+    cnn3l_optimizer: Literal["sgd", "adam", "adamw"] = "adamw"
+    cnn3l_learning_rate: Annotated[float, Field(gt=0)] = 1e-3
+    cnn3l_epochs: PositiveInt = 8
+    cnn3l_batch_size: Annotated[int, Field(ge=2)] = 64
+    mlp_epochs: PositiveInt = 6
+
+    disease: Literal["egc-aia", "egc-d"] = "egc-d"
+    field_size: Annotated[int, Field(ge=64)] = 64
+    field_copies: NonNegativeInt = 32
+    field_epochs: PositiveInt = 12
+    field_epoch_steps: PositiveInt | None = 25
+    field_batch_size: PositiveInt = 64
+    field_patience: PositiveInt = 64
+    pretrained: bool = True
+    transfer_size: Annotated[int, Field(ge=75)] | None = None
+    shuffles: PositiveInt = 199
+
+
+PROFILES = {
+    "demo": Settings(
+        bootstrap_draws=500,
+        cnn3l_filters=(8, 8, 8),
+        cnn3l_learning_rate=5e-3,
+        cnn3l_epochs=6,
+        cnn3l_batch_size=32,
+        field_copies=8,
+        field_epochs=4,
+        field_epoch_steps=10,
+        field_batch_size=16,
+        pretrained=False,
+        transfer_size=75,
+    ),
+    "laptop": Settings(),
+    "paper": Settings(
+        cnn3l_optimizer="sgd",
+        cnn3l_learning_rate=1e-4,
+        cnn3l_epochs=100,
+        cnn3l_batch_size=128,
+        mlp_epochs=100,
+        field_size=224,
+        field_epochs=1024,
+        field_epoch_steps=None,
+        field_batch_size=128,
+    ),
+}
+
+
+def settings_for(profile: str, parameters: Mapping[str, Any]) -> Settings:
+    """Return a profile's settings with `parameters` applied. Text values are read as YAML."""
+    if profile not in PROFILES:
+        raise unknown("profile", profile, PROFILES)
+    values = PROFILES[profile].model_dump()
+    for name, value in parameters.items():
+        if name not in values:
+            raise unknown("parameter", name, values)
+        try:
+            values[name] = yaml.safe_load(value) if isinstance(value, str) else value
+            Settings(**values)
+        except (yaml.YAMLError, ValidationError) as error:
+            need = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "Not YAML"
+            raise OlconvError(f"Parameter {name} cannot be {value!r}. {need}.") from None
+    return Settings(**values)
+
+
+def out_folder(profile: str, out: str | Path | None) -> Path:
+    """Return `out`, or by default ``runs/<profile>`` in the working folder."""
+    return Path(out or Path("runs", profile)).resolve()

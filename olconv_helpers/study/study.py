@@ -1,0 +1,216 @@
+"""A profile's datasets and results, each computed at most once."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from olconv_helpers.cache import caching
+from olconv_helpers.data import Dataset, generate_fields, generate_nuclei, load_dataset
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.evaluation.evaluate import Method, fit_folds, split_for
+from olconv_helpers.files import digest
+from olconv_helpers.models.base import TableClassifier
+from olconv_helpers.models.description import describe
+from olconv_helpers.models.fusion import fuse
+from olconv_helpers.study.controls import ShuffledDiagnoses
+from olconv_helpers.study.experiments import (
+    FUSION,
+    SHUFFLED,
+    Experiment,
+    fusion_members,
+    stored_name,
+)
+from olconv_helpers.study.methods import make_method, texture_of
+from olconv_helpers.study.profiles import out_folder, settings_for
+from olconv_helpers.study.provenance import environment
+from olconv_helpers.study.record import INSTALLED, Record, Results
+from olconv_helpers.study.store import Result, Store, fold_name
+
+log = logging.getLogger(__name__)
+
+Computation = Callable[[str, str], Result]  # from a result's name and key
+
+
+class Study:
+    """Runs experiments under one profile.
+
+    Parameters
+    ----------
+    profile
+        ``demo``, ``laptop`` or ``paper``.
+    out
+        Where results and caches go; ``runs/<profile>`` by default.
+    parameters
+        Settings that override the profile's.
+    retrain
+        Empty the cache, and compute each result again even if a stored one matches.
+    record
+        Also write into the project's ``results/<profile>/``.
+    """
+
+    def __init__(
+        self,
+        profile: str = "demo",
+        out: str | Path | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        retrain: bool = False,
+        record: bool = False,
+    ) -> None:
+        self.profile, self.parameters = profile, dict(parameters or {})
+        self.settings = settings_for(profile, self.parameters)
+        if record and (self.generated or self.parameters or INSTALLED):
+            raise OlconvError(
+                "--record keeps real-data results at a profile's own settings: "
+                "run it in a checkout, with --profile laptop or paper and without -p."
+            )
+        self.out = out_folder(profile, out)
+        self._sources = [Store(self.out / "results"), Record(profile).store]
+        self._targets = self._sources if record else self._sources[:1]
+        self._retrain = retrain
+        self._datasets: dict[str, Dataset] = {}
+        self._results: dict[Experiment, Result] = {}
+
+    @property
+    def generated(self) -> bool:
+        """Whether generated images stand in for the real sets."""
+        return self.profile == "demo"
+
+    @cached_property
+    def real(self) -> Results:
+        """Results on real data: this study's own, or under ``demo`` the recorded ones."""
+        return Record() if self.generated else self
+
+    @cached_property
+    def _cache_folder(self) -> Path:
+        if self._retrain:
+            shutil.rmtree(self.out / "_cache", ignore_errors=True)
+        return self.out / "_cache"
+
+    @contextmanager
+    def caching(self) -> Iterator[None]:
+        """Share this study's cached features and weights with the code in the block."""
+        with caching(self._cache_folder):
+            yield
+
+    def dataset(self, name: str) -> Dataset:
+        """Return a real dataset or, under ``demo``, its generated stand-in."""
+        if name not in self._datasets:
+            if self.generated:
+                generate = generate_nuclei if name == "crchisto" else generate_fields
+                folder = self.out / "_generated" / f"{name}-{self.settings.seed}"
+                self._datasets[name] = generate(folder, seed=self.settings.seed)
+            else:
+                self._datasets[name] = load_dataset(name)
+        return self._datasets[name]
+
+    def method(self, dataset: str, name: str) -> TableClassifier:
+        """Return an unfitted method with this study's settings."""
+        return make_method(name, dataset, self.settings)
+
+    def predictions(self, dataset: str, protocol: str, method: str) -> pd.DataFrame:
+        """Return the table of :meth:`result`."""
+        return self.result(dataset, protocol, method).table
+
+    def result(self, dataset: str, protocol: str, method: str) -> Result:
+        """Return a stored result if all its ingredients match, and otherwise compute it."""
+        experiment = Experiment(dataset, protocol, method)
+        if experiment not in self._results:
+            self._results[experiment] = self._obtain(experiment)
+        return self._results[experiment]
+
+    def _obtain(self, experiment: Experiment) -> Result:
+        settings, built_from, compute = self._plan(experiment)
+        ingredients = {
+            "protocol": experiment.protocol,
+            "settings": settings,
+            "seed": self.settings.seed,
+            "data_fingerprint": self.dataset(experiment.dataset).fingerprint,
+            "built_from": built_from,
+        }
+        name, key = stored_name(experiment, self.profile), digest(ingredients)
+        result = None if self._retrain else self._stored(name, key)
+        if result is not None:
+            # Keeps the record in step with a result that an earlier run left only under `out`.
+            stale = [store for store in self._targets[1:] if not _holds(store, name, result)]
+        else:
+            log.info("Computing %s", name)
+            with self.caching():
+                computed = compute(name, key)
+            card = {"dataset": self.dataset(experiment.dataset).name, "method": experiment.method}
+            card |= ingredients | {"key": key, "table_digest": digest(computed.table.to_csv())}
+            result = Result(computed.table, card | environment() | computed.card)
+            stale = self._targets
+        for store in stale:
+            store.write(name, result)
+            store.discard_folds(name)
+        return result
+
+    def _stored(self, name: str, key: str) -> Result | None:
+        return next(filter(None, (store.read(name, key) for store in self._sources)), None)
+
+    def _plan(self, experiment: Experiment) -> tuple[Any, dict[str, str], Computation]:
+        """Return an experiment's settings, the results that it needs, and how to compute it."""
+        dataset, protocol, method = experiment
+        data, seed = self.dataset(dataset), self.settings.seed
+        if method == FUSION:
+            members = {
+                name: self.result(dataset, protocol, name) for name in fusion_members(dataset)
+            }
+            digests = {name: member.card["table_digest"] for name, member in members.items()}
+            tables = [member.table for member in members.values()]
+            return {"rule": "sum", "revision": 1}, digests, _timed(lambda: fuse(tables, "sum"))
+        if method.endswith(SHUFFLED):
+            control = ShuffledDiagnoses(texture_of(method), self.settings.shuffles)
+            return describe(control), {}, _timed(lambda: control.run(data, protocol, seed))
+        estimator = self.method(dataset, method)
+        return (
+            describe(estimator),
+            {},
+            lambda *ids: self._run_folds(estimator, data, protocol, *ids),
+        )
+
+    def _run_folds(
+        self, method: Method, data: Dataset, protocol: str, name: str, key: str
+    ) -> Result:
+        """Fit the folds that no earlier run finished, storing each as it ends."""
+        split = split_for(method, data, protocol, self.settings.seed)
+        numbers = range(len(split.folds))
+        stored = {number: self._stored(fold_name(name, number), key) for number in numbers}
+        folds = {number: fold for number, fold in stored.items() if fold is not None}
+        fitted = fit_folds(method, split, data.classes, skip=set(folds))
+        left = len(numbers) - len(folds)
+        for fold in tqdm(fitted, total=left, unit="fold", disable=None, leave=False):
+            report = {"fold": fold.number, "seconds": round(fold.seconds, 2)} | fold.model.report_
+            folds[fold.number] = Result(fold.table, {"key": key, "report": report})
+            for store in self._targets:
+                store.write(fold_name(name, fold.number), folds[fold.number])
+        reports = [folds[number].card["report"] for number in numbers]
+        card = {
+            "seconds": round(sum(report["seconds"] for report in reports), 2),
+            "parameters": reports[0].get("parameters"),
+            "folds": reports,
+        }
+        return Result(pd.concat([folds[n].table for n in numbers], ignore_index=True), card)
+
+
+def _holds(store: Store, name: str, result: Result) -> bool:
+    held = store.read(name, result.card["key"])
+    return held is not None and held.card["table_digest"] == result.card["table_digest"]
+
+
+def _timed(function: Callable[[], pd.DataFrame]) -> Computation:
+    def compute(_name: str, _key: str) -> Result:
+        start = time.perf_counter()
+        table = function()
+        return Result(table, {"seconds": round(time.perf_counter() - start, 2)})
+
+    return compute
