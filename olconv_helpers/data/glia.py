@@ -1,5 +1,6 @@
 """The enteric glia sets of Felipe et al.: arthritis, diabetes and cancer. A group is a rat."""
 
+import numpy as np
 import pandas as pd
 
 from olconv_helpers.data.dataset import Dataset
@@ -37,10 +38,12 @@ def load_cancer() -> Dataset:
     """Load ``egc-tw``. It has no images: each histogram column stands in for a descriptor."""
     histograms = {}
     for file in verified_files("egc-tw"):
-        table = pd.read_csv(file, header=None, skipinitialspace=True, float_precision="round_trip")
-        table = table.set_index(table.columns[-1]).filter(regex=r"_EGC\.png$", axis=0)
-        fields = table.index.str.removesuffix("_EGC.png")
-        histograms[TW_HISTOGRAMS[file.stem]] = pd.Series(list(table.to_numpy()), index=fields)
+        cells = np.char.strip(np.loadtxt(file, str, delimiter=","))
+        histograms[TW_HISTOGRAMS[file.stem]] = {
+            row[-1].removesuffix("_EGC.png"): row[:-1].astype(float)
+            for row in cells
+            if row[-1].endswith("_EGC.png")
+        }
     samples = pd.DataFrame(histograms).sort_index().rename_axis("sample").reset_index()
     samples["group"] = [field.split("_")[0] for field in samples["sample"]]
     samples["label"] = ["control" if rat.endswith("C") else "sick" for rat in samples["group"]]

@@ -46,7 +46,7 @@ def validation_split(labels: np.ndarray, groups: np.ndarray, share: float, seed:
     member, strata = group_strata(labels, groups)
     _fewest(strata)
     random = np.random.default_rng(seed)
-    held = []
+    held: list[int] = []
     for stratum in np.unique(strata):
         members = random.permutation(np.flatnonzero(strata == stratum))
         held.extend(members[: max(1, round(share * len(members)))])

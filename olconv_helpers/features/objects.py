@@ -1,5 +1,7 @@
 """The nine object features of a segmented nucleus (OLConvNet, section 3.2)."""
 
+from functools import partial
+
 import numba
 import numpy as np
 import pandas as pd
@@ -43,7 +45,7 @@ def object_features(patches: ArrayLike, masks: ArrayLike) -> pd.DataFrame:
     pixels, inside = as_patches(patches), np.ascontiguousarray(masks, bool)
     if inside.shape != pixels.shape[:3]:
         raise OlconvError(f"Masks must have shape {pixels.shape[:3]}, not {inside.shape}.")
-    values = map_chunks(lambda *chunks: _measure(*chunks, GREY_LEVELS), pixels, inside)
+    values = map_chunks(partial(_measure, levels=GREY_LEVELS), pixels, inside)
     return pd.DataFrame(values, columns=OBJECT_FEATURES)
 
 

@@ -28,9 +28,8 @@ from olconv_helpers.models.training import (
     train,
 )
 
-Layers = tuple[
-    list[nn.Module], list[int], Callable[[], nn.Module]
-]  # convs, dense widths, activation
+# The convolutional part, the widths of the dense layers, and their activation.
+Layers = tuple[list[nn.Module], list[int], Callable[[], nn.Module]]
 
 
 def _convolution(before: int, after: int, size: int, stride: int = 1) -> nn.Conv2d:

@@ -32,13 +32,17 @@ def _stack(tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, np.ndarray]:
     return tables[0], np.stack([probabilities(table) for table in tables])
 
 
+def _combine(stack: np.ndarray, rule: str) -> np.ndarray:
+    support = RULES[rule](stack)
+    return (support / support.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
 def fuse(tables: Sequence[pd.DataFrame], rule: str = "sum") -> pd.DataFrame:
     """Combine tables of the same samples and folds by ``sum``, ``product`` or ``max``."""
     if rule not in RULES:
         raise unknown("fusion rule", rule, RULES)
     first, stack = _stack(tables)
-    support = RULES[rule](stack)
-    shares = (support / support.sum(axis=1, keepdims=True)).astype(np.float32)
+    shares = _combine(stack, rule)
     return first.assign(**{f"p_{name}": shares[:, k] for k, name in enumerate(classes_of(first))})
 
 
@@ -51,8 +55,8 @@ def all_fusions(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     names, truth, rows = list(tables), label_codes(first), []
     for size in range(2, len(names) + 1):
         for subset in combinations(range(len(names)), size):
-            for rule, combine in RULES.items():
-                predicted = combine(stack[list(subset)]).argmax(axis=1)
+            for rule in RULES:
+                predicted = _combine(stack[list(subset)], rule).argmax(axis=1)
                 f1 = f1_score(truth, predicted, average="weighted")
                 rows.append((tuple(names[k] for k in subset), rule, f1))
     return pd.DataFrame(rows, columns=["members", "rule", "f1"])

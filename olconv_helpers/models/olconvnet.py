@@ -3,6 +3,7 @@
 from collections import OrderedDict
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
@@ -50,6 +51,20 @@ def cnn3l(
     return nn.Sequential(OrderedDict(trunk=nn.Sequential(*layers, Flatten()), head=head))
 
 
+def layer_table(network: nn.Module, images: np.ndarray) -> pd.DataFrame:
+    """List a sequential network's layers, with the output shape and parameters of each."""
+    rows, values = [], torch.tensor(images[:1])
+    for layer in network.modules():
+        if not isinstance(layer, nn.Sequential):
+            values = layer(values)
+            name = type(layer).__name__
+            if isinstance(layer, nn.Conv2d):
+                name += " {}×{}".format(*layer.kernel_size)
+            weights = sum(tensor.numel() for tensor in layer.parameters())
+            rows.append((name, " × ".join(map(str, values.shape[1:])), weights))
+    return pd.DataFrame(rows, columns=["layer", "output", "parameters"])
+
+
 class Standardise(nn.Module):
     """Scales columns by the mean and deviation of the training rows, one batch at a time."""
 
@@ -76,7 +91,7 @@ class Mlp(nn.Module):
 
     Each block has its own scaler and its own slice of the first layer, which equals
     concatenating the blocks without copying them. A block's sum is divided by the root of its
-    width: otherwise one step on 48,400 weights saturates every unit.
+    width: otherwise one step on 48,400 weights would saturate every unit.
     """
 
     def __init__(self, scalers: list[nn.Module], widths: list[int], classes: int) -> None:

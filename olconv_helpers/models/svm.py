@@ -83,7 +83,7 @@ class GridSvm(ClassifierMixin, BaseEstimator):
         def search(log2_gamma: int) -> np.ndarray:
             return held_out_decisions(rbf(distances, 2.0**log2_gamma), signs, folds, costs)
 
-        decisions = np.stack(thread_map(search, LOG2_GAMMA), axis=1)
+        decisions = np.stack(thread_map(search, LOG2_GAMMA.tolist()), axis=1)
         right = decisions * signs > 0
         recalls = [right[..., t[signs[t] == s]].mean(axis=-1) for _, t in folds for s in (-1, 1)]
         self.grid_ = np.mean(recalls, axis=0).round(12)
@@ -93,7 +93,7 @@ class GridSvm(ClassifierMixin, BaseEstimator):
             "log2_gamma": int(LOG2_GAMMA[g]),
             "inner_score": round(float(self.grid_[c, g]), 4),
         }
-        self.gamma_ = 2.0 ** LOG2_GAMMA[g]
+        self.gamma_ = 2.0 ** int(LOG2_GAMMA[g])
         betas, biases = fit_path(rbf(distances, self.gamma_), signs, costs[: c + 1])
         support = betas[-1] != 0
         self.vectors_, self.beta_, self.bias_ = features[support], betas[-1, support], biases[-1]

@@ -118,10 +118,8 @@ def train(
             for values, value in zip(curve.values(), measured, strict=True):
                 values.append(round(value, 4))
             bar.set_postfix(validation_accuracy=f"{accuracy:.3f}")
-            if (
-                schedule.patience
-                and epoch - np.argmin(curve["validation_loss"]) >= schedule.patience
-            ):
+            since_lowest = epoch - np.argmin(curve["validation_loss"])
+            if schedule.patience and since_lowest >= schedule.patience:
                 break
     assert best is not None
     network.load_state_dict(best)
@@ -142,10 +140,9 @@ def apply(
     tensors = [_tensor(array) for array in inputs]
     outputs = None
     for start in range(0, max(len(tensors[0]), 1), batch_size):
+        rows = [tensor[start : start + batch_size].to(device) for tensor in tensors]
         with autocast():
-            batch = _heads(network(*(t[start : start + batch_size].to(device) for t in tensors)))[
-                -1
-            ]
+            batch = _heads(network(*rows))[-1]
         if outputs is None:
             outputs = torch.empty((len(tensors[0]), *batch.shape[1:]), dtype=dtype)
         outputs[start : start + batch_size] = batch

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,13 +35,13 @@ class LastMap(nn.Module):
 
         super().__init__()
         try:
-            self.model = timm.create_model(WEIGHTS.get(name, name), pretrained=pretrained)
+            self.model: Any = timm.create_model(WEIGHTS.get(name, name), pretrained=pretrained)
         except (OSError, RuntimeError) as error:
             raise OlconvError(
                 f"Cannot load '{name}' ({str(error).splitlines()[0]}): check the name, and that "
                 "huggingface.co can be reached or the weights are in its cache."
             ) from error
-        settings = self.model.pretrained_cfg
+        settings: Any = self.model.pretrained_cfg
         self.native_size: int = settings["input_size"][-1]
         self.pixels = Pixels(255 * np.array(settings["mean"]), 255 * np.array(settings["std"]))
         self.flatten = Flatten()

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def copy_sources(folder: Path) -> list[Path]:
     """Lay a fresh copy of the book's sources in `folder`, and return its notebooks in order."""
     shutil.rmtree(folder, ignore_errors=True)
-    patterns = ("_config.yml", "_toc.yml", "book/*.*", "notebooks/*.ipynb")
+    patterns = ("_config.yml", "_toc.yml", "book/**/*.*", "notebooks/*.ipynb")
     for source in (path for pattern in patterns for path in PROJECT.glob(pattern)):
         target = folder / source.relative_to(PROJECT)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ STUDIES = {"nuclei": ("crchisto",), "glia": ("egc-aia", "egc-tw", "egc-d")}
 NUCLEI_METHODS = ("object-mlp", "cnn3l", "cnn3l-stagewise", "cnn3l-end-to-end")
 TRANSFER_NETWORKS = ("vgg16", "inception_v3", "inception_resnet_v2")
 SELECTED_FEATURES = (256, 512, 1024, 2048, 4096)
+EDGE_FILTERS = ("laplacian", "scharr", "sobel")
 BRIGHTNESS = "brightness-red-svm"
 FUSION = "late-fusion"
 SHUFFLED = "-shuffled"
@@ -61,18 +62,31 @@ def fusion_members(dataset: str) -> list[str]:
     return list(paper_table(11, dataset).index)
 
 
+def descriptor_contests(dataset: str) -> list[list[str]]:
+    """Return LBP, RLBP and the paper's best LPQ on each view: what Table 13 ranks."""
+    views = ["red"] if dataset == "egc-tw" else ["red", "gray", "hsv", *EDGE_FILTERS]
+    descriptors = ("lbp", "rlbp", best_texture(dataset).partition("-")[0])
+    return [[f"{descriptor}-{view}-svm" for descriptor in descriptors] for view in views]
+
+
+def transfer_contests() -> list[list[str]]:
+    """Return the three frozen networks at each number of features: what Table 15 ranks."""
+    return [[f"{network}-{n}-svm" for network in TRANSFER_NETWORKS] for n in SELECTED_FEATURES]
+
+
 def texture_methods(dataset: str) -> list[str]:
-    """Return the methods of Tables 2 to 8 that the published data allows."""
+    """Return the methods of Tables 2 to 8 and 13 that the published data allows."""
     if dataset == "egc-tw":
         return sorted({*CANCER_SVMS, *paper_table(8, dataset).index})
-    return sorted({name for table in range(2, 9) for name in paper_table(table, dataset).index})
+    printed = {name for table in range(2, 9) for name in paper_table(table, dataset).index}
+    return sorted(printed.union(*descriptor_contests(dataset)))
 
 
 def deep_methods(dataset: str) -> list[str]:
     """Return the methods of Tables 9 and 10 that the published data allows."""
     if dataset == "egc-tw":
         return []
-    transfer = [f"{network}-{n}-svm" for network in TRANSFER_NETWORKS for n in SELECTED_FEATURES]
+    transfer = sorted(name for contest in transfer_contests() for name in contest)
     return [*transfer, *paper_table(9, dataset).index]
 
 

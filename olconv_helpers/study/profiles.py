@@ -43,7 +43,6 @@ class Settings(BaseModel):
 
 PROFILES = {
     "demo": Settings(
-        bootstrap_draws=500,
         cnn3l_filters=(8, 8, 8),
         cnn3l_learning_rate=5e-3,
         cnn3l_epochs=6,

@@ -60,7 +60,10 @@ class Store:
             replacing(self.folder / f"{name}.json") as card_file,
             replacing(self.folder / f"{name}.parquet") as table_file,
         ):
-            result.table.to_parquet(table_file, index=False, compression="zstd")
+            # Probabilities rarely repeat, so a dictionary of them would add half to the size.
+            result.table.to_parquet(
+                table_file, index=False, compression="zstd", use_dictionary=False
+            )
             card_file.write_text(card + "\n", encoding="utf-8")
             (self.folder / f"{name}.json").unlink(missing_ok=True)
 

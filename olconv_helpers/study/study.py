@@ -31,7 +31,7 @@ from olconv_helpers.study.experiments import (
 from olconv_helpers.study.methods import make_method, texture_of
 from olconv_helpers.study.profiles import out_folder, settings_for
 from olconv_helpers.study.provenance import environment
-from olconv_helpers.study.record import INSTALLED, Record, Results
+from olconv_helpers.study.record import INSTALLED, Record
 from olconv_helpers.study.store import Result, Store, fold_name
 
 log = logging.getLogger(__name__)
@@ -83,11 +83,6 @@ class Study:
     def generated(self) -> bool:
         """Whether generated images stand in for the real sets."""
         return self.profile == "demo"
-
-    @cached_property
-    def real(self) -> Results:
-        """Results on real data: this study's own, or under ``demo`` the recorded ones."""
-        return Record() if self.generated else self
 
     @cached_property
     def _cache_folder(self) -> Path:

@@ -1,0 +1,66 @@
+"""Plots of hand-made features."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.patches import Circle
+
+from olconv_helpers.features.lbp import lbp_codes
+from olconv_helpers.figures.style import BLUE, ORANGE, class_colours
+
+UNITS = {
+    "intensity": "grey value, 0–255",
+    "contrast": "grey levels²",
+    "area": "pixels",
+    "major_axis": "pixels",
+    "minor_axis": "pixels",
+}
+
+
+def plot_by_class(values: pd.Series, labels: pd.Series, *, ax: Axes) -> Axes:
+    """Draw a box for each class: median, quartiles, and the middle 90%."""
+    classes, names = sorted(labels.unique()), labels.to_numpy()
+    colours = class_colours(classes)
+    sns.boxplot(
+        x=values.to_numpy(),
+        y=names,
+        hue=names,
+        order=classes,
+        palette=colours,
+        saturation=1,
+        whis=(5, 95),
+        showfliers=False,
+        legend=False,
+        ax=ax,
+    )
+    ax.set(xlabel=UNITS.get(str(values.name), "no unit"), ylabel="")
+    return ax
+
+
+def plot_histograms(histograms: Mapping[str, np.ndarray], *, ax: Axes) -> Axes:
+    """Overlay named descriptor histograms."""
+    for name, colour in class_colours(list(histograms)).items():
+        shares = 100 * histograms[name]
+        ax.stairs(shares, np.arange(len(shares) + 1) - 0.5, color=colour, label=name, lw=1.2)
+    ax.set(xlabel="bin", ylabel="share (%)")
+    ax.legend()
+    return ax
+
+
+def plot_lbp_neighbourhood(pixels: np.ndarray, *, ax: Axes) -> Axes:
+    """Show the eight comparisons that give the centre of 5×5 `pixels` its code."""
+    code = int(lbp_codes(pixels)[0, 0])
+    ax.imshow(pixels, cmap="gray", alpha=0.35)
+    for (y, x), value in np.ndenumerate(pixels):
+        ax.text(x - 0.44, y - 0.44, str(value), fontsize=7, va="top")
+    ax.add_patch(Circle((2, 2), 2, fill=False, linestyle=":"))
+    for bit in range(8):
+        x, y = 2 + 2 * np.cos(bit * np.pi / 4), 2 - 2 * np.sin(bit * np.pi / 4)
+        value = code >> bit & 1
+        ax.add_patch(Circle((x, y), 0.2, color=BLUE if value else ORANGE))
+        ax.text(x, y, str(value), ha="center", va="center", color="white" if value else "black")
+    ax.set(xticks=[], yticks=[], xlabel=f"code {code:08b} = {code}")
+    return ax

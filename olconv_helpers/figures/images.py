@@ -1,0 +1,105 @@
+"""Micrographs, galleries of patches, and images of intermediate steps."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from olconv_helpers.features.segmentation import outline
+from olconv_helpers.figures.style import class_colours
+
+
+def _scale_bar(ax: Axes, pixels: float, mpp: float | None) -> None:
+    """Draw a bar of a round length, at most `pixels` long; in pixels if their size is unknown."""
+    most = pixels * (mpp or 1)
+    decade = 10 ** np.floor(np.log10(most))
+    length = max(step * decade for step in (1, 2, 5) if step * decade <= most)
+    label = f"{length:g} {'µm' if mpp else 'px'}"
+    bar = AnchoredSizeBar(
+        ax.transData, length / (mpp or 1), label, "lower right", pad=0.2, sep=2, size_vertical=0
+    )
+    bar.size_bar.get_children()[0].set_linewidth(2)
+    bar.txt_label.get_children()[0].set_fontsize(8)
+    bar.patch.set(alpha=0.8, linewidth=0)
+    ax.add_artist(bar)
+
+
+def show_image(image: np.ndarray, *, ax: Axes, mpp: float | None = None, gain: float = 1) -> Axes:
+    """Show a grey or RGB uint8 image with a scale bar. `gain` brightens it for display."""
+    ax.imshow(_brightened(image, gain), cmap="gray", vmin=0, vmax=255, interpolation="auto")
+    ax.set_axis_off()
+    _scale_bar(ax, image.shape[1] / 4, mpp)
+    return ax
+
+
+def brightest_part(plane: np.ndarray, size: int) -> tuple[slice, ...]:
+    """Return the slices of a `size`-pixel square around a grey image's brightest pixel."""
+    brightest = np.array(np.unravel_index(plane.argmax(), plane.shape))
+    corner = np.minimum(brightest - size // 2, np.subtract(plane.shape, size)).clip(0)
+    return tuple(slice(start, start + size) for start in corner)
+
+
+def _brightened(image: np.ndarray, gain: float) -> np.ndarray:
+    return (image * float(gain)).clip(0, 255).astype(np.uint8)
+
+
+def show_map(values: np.ndarray, *, ax: Axes, cmap: str = "viridis") -> Axes:
+    """Show an array of codes or weights over its own range."""
+    ax.imshow(values, cmap=cmap)
+    ax.set_axis_off()
+    return ax
+
+
+def mark_nuclei(samples: pd.DataFrame, *, ax: Axes) -> Axes:
+    """Mark the ``x, y`` of each nucleus in its class's colour, with a legend beside the image."""
+    for label, colour in class_colours(sorted(samples["label"].unique())).items():
+        points = samples[samples["label"] == label]
+        ax.scatter(
+            points["x"], points["y"], s=16, c=colour, edgecolors="white", lw=0.6, label=label
+        )
+    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0)
+    return ax
+
+
+def examples_by_class(labels: pd.Series, count: int, seed: int = 0) -> dict[str, np.ndarray]:
+    """Draw the row numbers of up to `count` samples of each class."""
+    random = np.random.default_rng(seed)
+    rows = labels.groupby(labels).indices
+    return {label: random.permutation(rows[label])[:count] for label in sorted(rows)}
+
+
+def outlined(patches: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """Return the patches with the edge of each mask drawn in yellow."""
+    return np.where(outline(masks)[..., None], np.array([240, 228, 66], np.uint8), patches)
+
+
+def _as_rgb(stack: np.ndarray) -> np.ndarray:
+    if stack.ndim == 4:
+        return stack
+    values = stack.astype(float) - stack.min(initial=0)
+    grey = (255 * values / (values.max() or 1)).astype(np.uint8)
+    return grey[..., None].repeat(3, axis=3)
+
+
+def gallery(
+    rows: Mapping[str, np.ndarray], *, ax: Axes, mpp: float | None = None, gain: float = 1
+) -> Axes:
+    """Lay out named stacks of equal-sized patches, a stack a row, with a scale bar below."""
+    stacks = [_brightened(_as_rgb(stack), gain) for stack in rows.values()]
+    height, width = stacks[0].shape[1:3]
+    gap = max(2, width // 16)
+    down, across = height + gap, width + gap
+    sheet = np.full((len(stacks) * down, max(map(len, stacks)) * across, 3), 255, np.uint8)
+    for row, stack in enumerate(stacks):
+        for column, patch in enumerate(stack):
+            sheet[row * down :, column * across :][:height, :width] = patch
+    ax.imshow(sheet)
+    ax.set_ylim(len(sheet) + 0.05 * max(sheet.shape[1], 2 * len(sheet)), -0.5)
+    ax.set_xticks([])
+    ax.set_yticks(np.arange(len(stacks)) * down + height / 2, list(rows))
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    _scale_bar(ax, width, mpp)
+    return ax

@@ -1,0 +1,89 @@
+"""The tables of the nuclei chapters that are more than rows of scores."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from olconv_helpers.data.patches import PATCH_SIZE
+from olconv_helpers.evaluation.metrics import intervals
+from olconv_helpers.study.experiments import NUCLEI_METHODS, protocols
+from olconv_helpers.study.papers import paper_table, paper_value
+from olconv_helpers.study.report import PAPER, Estimate, Report, as_table, heading
+
+
+def balance_table(report: Report) -> pd.DataFrame:
+    """Count each class before and after ADASYN on the whole set (section 4.1)."""
+    scored = report.predictions("crchisto", "published", "cnn3l-stagewise")  # it scores every row
+    paper = paper_table("section 4.1", "crchisto").astype(int)
+    return pd.DataFrame(
+        {
+            ("real", PAPER): paper["real"],
+            ("real", "ours"): scored[~scored["synthetic"]]["label"].value_counts(),
+            ("after ADASYN", PAPER): paper["balanced"],
+            ("after ADASYN", "ours"): scored["label"].value_counts(),
+        }
+    ).rename_axis(None)
+
+
+def neighbour_shares(samples: pd.DataFrame) -> pd.Series:
+    """Return the shares of nuclei whose patch ``overlaps`` another, and with the ``same_class``
+    as their nearest neighbour."""
+    overlaps = same_class = 0
+    for _, nuclei in samples.groupby("image"):
+        if len(nuclei) > 1:
+            points, labels = nuclei[["x", "y"]].to_numpy(), nuclei["label"].to_numpy()
+            tree = KDTree(points)
+            overlaps += np.sum(tree.query(points, [2], p=np.inf)[0] < PATCH_SIZE)
+            same_class += np.sum(labels[tree.query(points, [2])[1][:, 0]] == labels)
+    return pd.Series({"overlaps": overlaps, "same_class": same_class}) / len(samples)
+
+
+def headline_table(report: Report) -> pd.DataFrame:
+    """Give each nuclei method's F1."""
+    return as_table(
+        {m: report.row("crchisto", m, "f1", paper_value("crchisto", m)) for m in NUCLEI_METHODS}
+    )
+
+
+def seen_table(report: Report, method: str) -> pd.DataFrame:
+    """Split a stagewise method's ``published`` score by what its backbone had seen."""
+    table = report.predictions("crchisto", "published", method)
+    seen, real = table["seen_in_training"], ~table["synthetic"]
+    parts = {
+        "all samples": table,
+        "seen by the backbone": table[seen],
+        "not seen": table[~seen],
+        "not seen, and real": table[~seen & real],
+    }
+    rows = {}
+    for name, part in parts.items():
+        scored = intervals(part, draws=report.draws)
+        rows[name] = {
+            "samples": len(part),
+            "F1": str(Estimate(*scored.loc["f1"])),
+            "macro F1": str(Estimate(*scored.loc["f1_macro"])),
+        }
+    return as_table(rows)
+
+
+def cost_table(report: Report, method: str) -> pd.DataFrame:
+    """Give a network's size and its training time for one fold (Table 4)."""
+    paper = paper_table(4, "crchisto").loc[method]
+    rows = {PAPER: (paper["parameters"], "", paper["seconds"])}
+    for protocol in protocols("crchisto"):
+        epochs = report.curves("crchisto", protocol, method)[0]["seconds"]
+        parameters = report.results.result("crchisto", protocol, method).card["parameters"]
+        rows[heading(protocol)] = (parameters, str(len(epochs)), sum(epochs))
+    return as_table(
+        {
+            name: {"parameters": f"{size:,.0f}", "epochs": epochs, "seconds": f"{seconds:,.0f}"}
+            for name, (size, epochs, seconds) in rows.items()
+        }
+    )
+
+
+def quoted_table() -> pd.DataFrame:
+    """Give the earlier methods that the paper quotes in Table 3."""
+    numbers = paper_table(3, "crchisto")
+    quoted = numbers[numbers["precision"].isna()][["f1", "auc"]]
+    return quoted.set_axis(["F1, quoted", "AUC, quoted"], axis=1)
