@@ -1,0 +1,116 @@
+import shutil
+import threading
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+from urllib.request import urlretrieve
+
+import pytest
+from typer.testing import CliRunner
+
+from olconv_helpers.cli import app
+from olconv_helpers.data import downloads
+from olconv_helpers.errors import OlconvError
+
+CONTENTS = {f"part{n}/file{n}.bin": bytes([n]) * (2000 + n) for n in range(5)}
+
+
+@pytest.fixture
+def server(tmp_path, register, monkeypatch):
+    """Serve a five-file ``crchisto`` on this machine. Paths in `cut` break off halfway."""
+    root = tmp_path / "remote"
+    for path, content in CONTENTS.items():
+        (root / path).parent.mkdir(parents=True)
+        (root / path).write_bytes(content)
+    register("crchisto", root)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    state = SimpleNamespace(root=root, requests=[], cut=set())
+
+    class Handler(SimpleHTTPRequestHandler):
+        def copyfile(self, source, target):
+            state.requests.append(self.path[1:])
+            target.write(source.read(1000 if self.path[1:] in state.cut else -1))
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=root)) as http:
+        threading.Thread(target=http.serve_forever, args=(0.01,)).start()
+        state.url = f"http://127.0.0.1:{http.server_port}"
+        yield state
+        http.shutdown()
+
+
+def on_disk():
+    root = downloads.data_folder() / downloads.SOURCES["crchisto"].folder
+    return {f.relative_to(root).as_posix(): f.read_bytes() for f in root.rglob("*") if f.is_file()}
+
+
+def test_fetch_downloads_each_file_once(server):
+    command = ["fetch", "crchisto", "--mirror", server.url]
+    assert "5 files, 5 new" in CliRunner().invoke(app, command).output
+    assert "5 files, 0 new" in CliRunner().invoke(app, command).output
+    assert on_disk() == CONTENTS
+    assert sorted(server.requests) == list(CONTENTS)
+
+
+def test_a_broken_download_keeps_whole_files_only_and_resumes(server):
+    server.cut = {"part3/file3.bin"}
+    with pytest.raises(OlconvError, match=r"file3\.bin.*again to resume"):
+        downloads.download("crchisto", server.url)
+    arrived = on_disk()
+    assert len(arrived) >= 3
+    assert arrived.items() < CONTENTS.items()
+    server.cut, server.requests[:] = set(), []
+    downloads.download("crchisto", server.url)
+    assert on_disk() == CONTENTS
+    assert set(server.requests) == CONTENTS.keys() - arrived.keys()
+
+
+def test_a_download_with_other_bytes_is_refused(server):
+    (server.root / "part0/file0.bin").write_bytes(b"<html>Please sign in</html>")
+    with pytest.raises(OlconvError, match="wrong checksum"):
+        downloads.download("crchisto", server.url)
+    assert "part0/file0.bin" not in on_disk()
+
+
+def test_missing_and_corrupt_files_are_named_and_mended(server):
+    with pytest.raises(OlconvError, match=r"file0\.bin is missing.*olconv fetch crchisto"):
+        downloads.verified_files("crchisto")
+    downloads.download("crchisto", server.url)
+    downloads.verified_files("crchisto")[2].write_bytes(b"damaged")
+    with pytest.raises(OlconvError, match=r"file2\.bin is corrupt"):
+        downloads.verified_files("crchisto")
+    assert downloads.download("crchisto", server.url) == 1
+    assert on_disk() == CONTENTS
+
+
+def test_a_zip_that_the_user_downloaded_imports_whatever_its_layout(server, tmp_path):
+    with zipfile.ZipFile(server.root / "all.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("__MACOSX/._junk", b"junk")
+        for number, content in enumerate(CONTENTS.values()):
+            archive.writestr(f"../Renamed (1)/{number}.BIN", content)
+    saved, _ = urlretrieve(f"{server.url}/all.zip", tmp_path / "saved.zip")
+    assert (
+        "crchisto: 5 files, 5 new"
+        in CliRunner().invoke(app, ["fetch", "--from", str(saved)]).output
+    )
+    assert on_disk() == CONTENTS
+    assert not list(tmp_path.rglob("*.BIN"))
+
+
+def test_an_incomplete_folder_imports_what_it_has_and_names_the_rest(server):
+    shutil.rmtree(server.root / "part4")
+    with pytest.raises(OlconvError, match=r"file4\.bin is missing"):
+        list(downloads.fetch("crchisto", server.root))
+    assert len(on_disk()) == 4
+
+
+def test_what_is_not_the_data_is_refused(server, tmp_path):
+    with pytest.raises(OlconvError, match="not a whole zip"):
+        list(downloads.fetch("crchisto", server.root / "part0/file0.bin"))
+    with pytest.raises(OlconvError, match="holds no file"):
+        list(downloads.fetch(None, tmp_path / "registries"))
+    with pytest.raises(OlconvError, match="did you mean 'crchisto'"):
+        list(downloads.fetch("crchist", server.root))

@@ -1,0 +1,53 @@
+"""The results that ship in ``results/laptop``."""
+
+import numpy as np
+import pytest
+
+from olconv_helpers.evaluation import scores
+from olconv_helpers.study.experiments import SHUFFLED, experiments
+from olconv_helpers.study.record import Record
+from olconv_helpers.study.study import Study
+
+RECORDED = experiments("laptop")
+
+
+def test_every_experiment_is_recorded_whole_and_nothing_else_is():
+    record = Record()
+    folder = record.store.folder
+    names = {card.relative_to(folder).as_posix() for card in folder.rglob("*.json")}
+    assert names == {f"{experiment}.json" for experiment in RECORDED}
+    for experiment in RECORDED:
+        result = record.result(*experiment)
+        if experiment.method.endswith(SHUFFLED):
+            assert result.table["shuffle"].tolist() == list(range(200))
+            continue
+        table = result.table
+        assert table["sample"].is_unique
+        np.testing.assert_allclose(table.filter(regex="^p_").sum(axis=1), 1, rtol=1e-5)
+        if experiment.protocol != "published":
+            assert (table.groupby("group")["fold"].nunique() == 1).all()
+            assert "synthetic" not in table
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_record_matches_todays_settings_and_data(tmp_path, monkeypatch):
+    monkeypatch.setattr(Study, "caching", lambda _: pytest.fail("a recorded result is out of date"))
+    study, record = Study("laptop", tmp_path), Record()
+    for experiment in RECORDED:
+        assert study.result(*experiment).card == record.result(*experiment).card
+
+
+@pytest.mark.usefixtures("real_data")
+@pytest.mark.parametrize(
+    "experiment",
+    [
+        ("crchisto", "blocked", "object-mlp"),
+        ("egc-aia", "grouped", "lpq11-gray-svm"),
+        ("egc-aia", "published", "rlbp-scharr-svm"),
+        ("egc-tw", "published", "lpq13-red-svm"),
+    ],
+)
+def test_cheap_experiments_have_not_drifted(experiment, tmp_path):
+    again = scores(Study("laptop", tmp_path, retrain=True).predictions(*experiment))
+    recorded = scores(Record().result(*experiment).table)
+    np.testing.assert_allclose(again[["f1", "auc"]], recorded[["f1", "auc"]], atol=0.01)
