@@ -6,9 +6,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
+from olconv_helpers.data import generate_fields
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.evaluation import evaluate, scores
 from olconv_helpers.features import LBP
+from olconv_helpers.models.classical import FieldClassifier
 from olconv_helpers.models.field_features import Texture
-from olconv_helpers.study.controls import ShuffledDiagnoses
+from olconv_helpers.study.controls import Preselected, ShuffledDiagnoses
 
 
 def test_each_score_is_a_clean_refit_by_scikit_learn(fields):
@@ -32,3 +36,15 @@ def test_knowing_only_the_animal_is_perfect_by_image_and_useless_by_animal(field
     control = ShuffledDiagnoses(identity, shuffles=9)
     assert (control.run(fields, "published")["f1"] == 1).all()
     assert (control.run(fields, "grouped")["f1"] <= 0.5).all()
+
+
+def test_selecting_before_the_split_finds_disease_in_pure_noise(tmp_path):
+    fields = generate_fields(tmp_path, animals=4, fields=10, shape=(16, 16))
+    noise = dict(
+        zip(fields.samples["image"], np.random.default_rng(0).random((40, 5000)), strict=True)
+    )
+    method = FieldClassifier(lambda X: np.stack(X["image"].map(noise.get)), select=50)
+    assert scores(evaluate(method, fields, "published"))["f1"] < 0.7
+    assert scores(Preselected(method).run(fields, "published"))["f1"] > 0.95
+    with pytest.raises(OlconvError, match="'published' only"):
+        Preselected(method).run(fields, "grouped")

@@ -34,7 +34,7 @@ SETTINGS = settings_for(
 METHODS = {
     (experiment.dataset == "crchisto", experiment.method): experiment.dataset
     for experiment in experiments("laptop")
-    if experiment.method != FUSION and not experiment.method.endswith(SHUFFLED)
+    if experiment.protocol == "grouped" and not experiment.method.endswith((FUSION, SHUFFLED))
 }
 
 

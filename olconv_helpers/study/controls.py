@@ -1,17 +1,19 @@
-"""What a classifier scores when the diagnoses mean nothing."""
+"""Controls that show what a score can owe to something other than the disease."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import euclidean_distances
 
 from olconv_helpers.data.dataset import Dataset
 from olconv_helpers.errors import OlconvError
+from olconv_helpers.evaluation.evaluate import evaluate
 from olconv_helpers.evaluation.inner_splits import group_strata
 from olconv_helpers.evaluation.protocols import make_split
-from olconv_helpers.models.classical import svm_scaler
+from olconv_helpers.models.classical import FieldClassifier, best_by_chi2, svm_scaler
 from olconv_helpers.models.field_features import FieldFeatures
 from olconv_helpers.models.svm import held_out_decisions, rbf, two_classes
 from olconv_helpers.parallel import thread_map
@@ -53,3 +55,25 @@ class ShuffledDiagnoses:
         thread_map(refit, split.folds)
         f1 = [f1_score(*pair, average="weighted") for pair in zip(signs, predicted, strict=True)]
         return pd.DataFrame({"shuffle": range(len(signs)), "f1": f1})
+
+
+@dataclass(frozen=True)
+class Preselected:
+    """A method whose χ² selection sees every field and label before the split. It leaks.
+
+    The paper does not say on which fields it selected its transfer features.
+    """
+
+    method: FieldClassifier
+
+    def run(self, dataset: Dataset, protocol: str, seed: int = 0) -> pd.DataFrame:
+        """Return the predictions table."""
+        describe, count = self.method.features, self.method.select
+        if protocol != "published" or not count:
+            raise OlconvError("Preselection is for a transfer method under 'published' only.")
+        labels = dataset.samples["label"].to_numpy(str)
+        columns = best_by_chi2(describe(dataset.samples), labels, count)
+        leaky = clone(self.method).set_params(
+            features=lambda X: describe(X)[:, columns], select=None
+        )
+        return evaluate(leaky, dataset, protocol, seed=seed)

@@ -14,6 +14,7 @@ EDGE_FILTERS = ("laplacian", "scharr", "sobel")
 BRIGHTNESS = "brightness-red-svm"
 FUSION = "late-fusion"
 SHUFFLED = "-shuffled"
+PRESELECTED = "-preselected"  # a deliberate leak, so it never runs under `grouped`
 
 # The cancer set exists only as these histograms, so its fusion is a substitute for the paper's.
 CANCER_SVMS = ("lbp-red-svm", "rlbp-red-svm", "lpq7-red-svm", "lpq13-red-svm")
@@ -38,11 +39,11 @@ def stored_name(experiment: Experiment, profile: str) -> str:
     return str(experiment)
 
 
-def protocols(dataset: str) -> tuple[str, ...]:
-    """Return the protocols that a dataset is studied under."""
-    return (
-        ("published", "grouped", "blocked") if dataset == "crchisto" else ("published", "grouped")
-    )
+def protocols(dataset: str, method: str = "") -> tuple[str, ...]:
+    """Return the protocols that a dataset, or one of its methods, is studied under."""
+    if method.endswith(PRESELECTED):
+        return ("published",)
+    return ("published", "grouped", *(["blocked"] if dataset == "crchisto" else []))
 
 
 def best_texture(dataset: str) -> str:
@@ -94,9 +95,11 @@ def method_names(dataset: str) -> list[str]:
     """Return every method registered for a dataset, each after those that it is built from."""
     if dataset == "crchisto":
         return list(NUCLEI_METHODS)
-    baseline = [] if dataset == "egc-tw" else [BRIGHTNESS]
-    texture = [*texture_methods(dataset), *baseline, control_method(dataset)]
-    return [*texture, *deep_methods(dataset), FUSION]
+    texture = [*texture_methods(dataset), control_method(dataset)]
+    if dataset == "egc-tw":
+        return [*texture, FUSION]
+    leaky = [name + PRESELECTED for name in paper_table(10, dataset).index]
+    return [*texture, BRIGHTNESS, *deep_methods(dataset), *leaky, FUSION]
 
 
 def experiments(profile: str, study: str | None = None) -> list[Experiment]:
@@ -119,5 +122,5 @@ def experiments(profile: str, study: str | None = None) -> list[Experiment]:
         Experiment(dataset, protocol, method)
         for dataset, names in methods.items()
         for method in names
-        for protocol in protocols(dataset)
+        for protocol in protocols(dataset, method)
     ]

@@ -12,6 +12,7 @@ from olconv_helpers.models.fusion import all_fusions, fuse
 from olconv_helpers.study.experiments import (
     BRIGHTNESS,
     FUSION,
+    PRESELECTED,
     best_texture,
     control_method,
     fusion_members,
@@ -88,6 +89,23 @@ def transfer_rows(dataset: str) -> dict[str, tuple[str, str]]:
     """Name every frozen network at every number of features, for plotting."""
     names = (name for network in zip(*transfer_contests(), strict=True) for name in network)
     return {name.removesuffix("-svm"): (dataset, name) for name in names}
+
+
+def preselection_table(report: Report) -> pd.DataFrame:
+    """Give Table 10 under ``published`` with the χ² selection inside the folds and before them."""
+    return as_table(
+        {
+            (disease, method): {
+                PAPER: printed(paper),
+                "selected in each fold": str(report.score(dataset, "published", method)),
+                "selected on all fields (leaks labels)": str(
+                    report.score(dataset, "published", method + PRESELECTED)
+                ),
+            }
+            for dataset, disease in WITH_IMAGES.items()
+            for method, paper in paper_table(10, dataset)["f1"].items()
+        }
+    )
 
 
 def reproduction_table(report: Report) -> pd.DataFrame:

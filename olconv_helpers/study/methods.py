@@ -8,7 +8,8 @@ from olconv_helpers.features.transformers import LBP, LPQ, RLBP, Brightness, Des
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.classical import FieldClassifier
 from olconv_helpers.models.field_features import Texture
-from olconv_helpers.study.experiments import method_names
+from olconv_helpers.study.controls import Preselected, ShuffledDiagnoses
+from olconv_helpers.study.experiments import PRESELECTED, SHUFFLED, method_names
 from olconv_helpers.study.papers import paper_table
 from olconv_helpers.study.profiles import Settings
 
@@ -33,13 +34,25 @@ def make_method(name: str, dataset: str, settings: Settings) -> TableClassifier:
         frozen = FrozenFeatures(match[1], settings.pretrained, settings.transfer_size)
         return FieldClassifier(frozen, match[3], int(match[2]), settings.seed)
     if name.count("-") == 2:
-        return FieldClassifier(texture_of(name), name.split("-")[2], seed=settings.seed)
+        return FieldClassifier(_texture(name), name.split("-")[2], seed=settings.seed)
     if name in paper_table(9, dataset).index:
         return _field_cnn(name, dataset, settings)
     raise unknown("method", name, method_names(dataset))
 
 
-def texture_of(name: str) -> Texture:
+def make_control(
+    name: str, dataset: str, settings: Settings
+) -> ShuffledDiagnoses | Preselected | None:
+    """Build the control that a name ends in, if it does."""
+    if name.endswith(SHUFFLED):
+        return ShuffledDiagnoses(_texture(name), settings.shuffles)
+    if name.endswith(PRESELECTED):
+        method = make_method(name.removesuffix(PRESELECTED), dataset, settings)
+        return Preselected(method) if isinstance(method, FieldClassifier) else None
+    return None
+
+
+def _texture(name: str) -> Texture:
     """Return the features of a method named ``<descriptor>-<view>-...``."""
     descriptor, view, *_ = name.split("-")
     if descriptor not in DESCRIPTORS:

@@ -20,15 +20,13 @@ from olconv_helpers.files import digest
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.description import describe
 from olconv_helpers.models.fusion import fuse
-from olconv_helpers.study.controls import ShuffledDiagnoses
 from olconv_helpers.study.experiments import (
     FUSION,
-    SHUFFLED,
     Experiment,
     fusion_members,
     stored_name,
 )
-from olconv_helpers.study.methods import make_method, texture_of
+from olconv_helpers.study.methods import make_control, make_method
 from olconv_helpers.study.profiles import out_folder, settings_for
 from olconv_helpers.study.provenance import environment
 from olconv_helpers.study.record import INSTALLED, Record
@@ -163,8 +161,7 @@ class Study:
             digests = {name: member.card["table_digest"] for name, member in members.items()}
             tables = [member.table for member in members.values()]
             return {"rule": "sum", "revision": 1}, digests, _timed(lambda: fuse(tables, "sum"))
-        if method.endswith(SHUFFLED):
-            control = ShuffledDiagnoses(texture_of(method), self.settings.shuffles)
+        if control := make_control(method, dataset, self.settings):
             return describe(control), {}, _timed(lambda: control.run(data, protocol, seed))
         estimator = self.method(dataset, method)
         return (
