@@ -55,7 +55,8 @@ def plot_lbp_neighbourhood(pixels: np.ndarray, *, ax: Axes) -> Axes:
     code = int(lbp_codes(pixels)[0, 0])
     ax.imshow(pixels, cmap="gray", alpha=0.35)
     for (y, x), value in np.ndenumerate(pixels):
-        ax.text(x - 0.44, y - 0.44, str(value), fontsize=7, va="top")
+        weight = "bold" if (y, x) == (2, 2) else "normal"
+        ax.text(x, y - 0.46, str(value), fontsize=7, ha="center", va="top", weight=weight)
     ax.add_patch(Circle((2, 2), 2, fill=False, linestyle=":"))
     for bit in range(8):
         x, y = 2 + 2 * np.cos(bit * np.pi / 4), 2 - 2 * np.sin(bit * np.pi / 4)

@@ -90,6 +90,7 @@ def plot_grid(inner: np.ndarray, *, ax: Axes) -> Axes:
     """Show the inner score of each point of the SVM's grid, and ring the best."""
     grid = pd.DataFrame(inner, pd.Index(LOG2_C, name="log₂ C"), pd.Index(LOG2_GAMMA, name="log₂ γ"))
     sns.heatmap(grid, cmap="viridis", cbar_kws={"label": "inner balanced accuracy"}, ax=ax)
+    ax.tick_params(axis="y", rotation=0)
     row, column = np.unravel_index(inner.argmax(), grid.shape)
     ax.plot(column + 0.5, row + 0.5, "o", markersize=13, color=VERMILION, fillstyle="none", mew=2)
     return ax

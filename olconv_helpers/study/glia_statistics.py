@@ -133,6 +133,6 @@ def paired_questions() -> dict[str, tuple[str, str, str]]:
             pairs["LPQ − transfer"] = (lpq, paper_best(10, dataset))
             pairs["LPQ − brightness"] = (lpq, BRIGHTNESS)
         fusion = "fusion" if dataset in WITH_IMAGES else "substitute fusion"
-        pairs[f"{fusion} − best single"] = (FUSION, paper_best(11, dataset))
+        pairs[f"{fusion} − LPQ"] = (FUSION, lpq)
         questions |= {f"{disease}: {name}": (dataset, *pair) for name, pair in pairs.items()}
     return questions

@@ -26,7 +26,5 @@ def paper_table(table: int | str, dataset: str) -> pd.DataFrame:
 def paper_value(dataset: str, method: str, metric: str = "f1") -> float:
     """Return what the paper first reports for a method, or NaN if it reports nothing."""
     numbers = _numbers()
-    found = numbers[
-        (numbers[["dataset", "row", "metric"]] == (dataset, method, metric)).all(axis=1)
-    ]
-    return float(found["value"].iloc[0]) if len(found) else float("nan")
+    rows = numbers[(numbers["dataset"] == dataset) & (numbers["row"] == method)]
+    return float(next(iter(rows["value"][rows["metric"] == metric]), "nan"))
