@@ -4,10 +4,12 @@ import torch
 from torch import nn
 
 from olconv_helpers.errors import OlconvError
-from olconv_helpers.models.field_networks import ARCHITECTURES, field_network
+from olconv_helpers.evaluation.evaluate import fit_folds
+from olconv_helpers.evaluation.protocols import make_split
+from olconv_helpers.models.field_networks import ARCHITECTURES, FieldCnn, field_network
 from olconv_helpers.models.olconvnet import Standardise, TwoHeads, cnn3l, layer_table
 from olconv_helpers.models.relu_pool import ReluPool
-from olconv_helpers.models.training import count_parameters, seeded
+from olconv_helpers.models.training import Schedule, count_parameters, seeded
 
 PATCHES = np.random.default_rng(0).integers(0, 256, (6, 27, 27, 3), np.uint8)
 
@@ -57,3 +59,9 @@ def test_field_networks_give_one_logit_a_class(architecture):
 def test_an_input_too_small_for_a_network_is_refused():
     with pytest.raises(OlconvError, match="27 pixels is too small an input for alexnet"):
         field_network("alexnet", PATCHES, 2)
+
+
+def test_folds_that_hold_out_the_same_class_do_not_share_their_luck(fields):
+    untrained = FieldCnn("lenet5", Schedule("adam", 0.0, epochs=1, epoch_steps=1), copies=0)
+    folds = fit_folds(untrained, make_split(fields, "grouped"), fields.classes)
+    assert len({fold.model.network_[1].weight.sum().item() for fold in folds}) == 6

@@ -101,6 +101,8 @@ class FieldCnn(TableClassifier):
     ones, and the classes are weighted equally.
     """
 
+    revision = 2
+
     def __init__(
         self, architecture: str, schedule: Schedule, size: int = 64, copies: int = 32, seed: int = 0
     ) -> None:
@@ -126,14 +128,17 @@ class FieldCnn(TableClassifier):
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         """Fit on a table of fields with the columns ``image, group``."""
         self.classes_, codes = np.unique(y, return_inverse=True)
-        rows, held = validation_split(codes, X["group"].to_numpy(), VALIDATION_SHARE, self.seed)
+        # Each fold needs its own luck. With one seed, all the folds that hold out a sick animal
+        # train almost the same network, and its chance lean passes for knowledge of the label.
+        seed = zlib.crc32(digest(self.seed, sorted(X["group"].astype(str))).encode())
+        rows, held = validation_split(codes, X["group"].to_numpy(), VALIDATION_SHARE, seed)
         images = self._images(X.iloc[rows], self.copies)
         examples = Examples(
             [images.reshape(-1, *images.shape[2:])], codes[rows].repeat(1 + self.copies)
         )
         validation = Examples([self._images(X.iloc[held], 0)[:, 0]], codes[held])
         weights = compute_class_weight("balanced", classes=np.unique(codes), y=codes[rows])
-        with seeded(self.seed):
+        with seeded(seed):
             self.network_ = field_network(self.architecture, images[:, 0], len(self.classes_))
             curve = train(self.network_, examples, validation, self.schedule, weights)
         self.report_ = {"parameters": count_parameters(self.network_), "curve": curve}
