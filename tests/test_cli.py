@@ -19,6 +19,8 @@ from olconv_helpers.study.study import Study
         ("run -p seed", "write -p NAME=VALUE"),
         ("run --study brain", "Unknown study 'brain': choose from nuclei, glia."),
         ("run --only cnn31", "Unknown method 'cnn31': did you mean 'cnn3l'?"),
+        ("run --only lpq13-grey-svm", "did you mean 'lpq13-gray-svm'?"),
+        ("run -p backbone_weights={vgg19:absent.pth}", "backbone_weights cannot be"),
         ("run --profile laptop", "img1.bmp is missing (600 of 600 files need fetching): run `olc"),
         ("run --record", "--record keeps real-data results"),
         ("run --record --profile laptop -p seed=1", "without -p"),

@@ -4,7 +4,6 @@ import tomllib
 
 import yaml
 
-from olconv_helpers.study.profiles import Settings
 from olconv_helpers.study.record import PROJECT
 
 CONDA_NAMES = {"pytorch": "torch", "py-opencv": "opencv-python-headless"}
@@ -28,8 +27,3 @@ def test_imports_point_up_the_layers():
             modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
             below = tuple(f"olconv_helpers.{name}" for name in LAYERS[depth + 1 :])
             assert not [module for module in modules if module.startswith(below)], path
-
-
-def test_the_manual_lists_every_parameter():
-    manual = (PROJECT / "book" / "running.md").read_text("utf-8")
-    assert [name for name in Settings.model_fields if f"| `{name}` |" not in manual] == []

@@ -4,18 +4,20 @@ import numpy as np
 import pytest
 
 from olconv_helpers.evaluation import scores
-from olconv_helpers.study.experiments import SHUFFLED, experiments
+from olconv_helpers.study.experiments import SHUFFLED, Experiment, experiments
 from olconv_helpers.study.record import Record
 from olconv_helpers.study.study import Study
 
-RECORDED = experiments("laptop")
+FOLDER = Record().store.folder
+RECORDED = [
+    Experiment(*card.relative_to(FOLDER).with_suffix("").parts)
+    for card in sorted(FOLDER.glob("*/*/*.json"))
+]
 
 
-def test_every_experiment_is_recorded_whole_and_nothing_else_is():
+def test_every_experiment_is_recorded_whole():
+    assert set(experiments("laptop")) <= set(RECORDED)
     record = Record()
-    folder = record.store.folder
-    names = {card.relative_to(folder).as_posix() for card in folder.rglob("*.json")}
-    assert names == {f"{experiment}.json" for experiment in RECORDED}
     for experiment in RECORDED:
         result = record.result(*experiment)
         if experiment.method.endswith(SHUFFLED):

@@ -1,13 +1,18 @@
 """What identifies a method's settings in caches and stored results."""
 
 import dataclasses
+from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from olconv_helpers.files import file_digest
+
 
 def describe(value: Any) -> Any:
     """Return a method's classes, revision numbers and parameters, nested, as JSON values."""
+    if isinstance(value, Path):
+        return {"sha256": file_digest(value)}
     if isinstance(value, BaseEstimator):
         parameters = value.get_params(deep=False)
     elif dataclasses.is_dataclass(value):

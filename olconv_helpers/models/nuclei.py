@@ -4,6 +4,8 @@ Each sets validation groups aside, oversamples the rest, and fits everything on 
 A fitted method's ``report_`` holds its parameter count and training curves.
 """
 
+from collections import OrderedDict
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +25,7 @@ from olconv_helpers.features.transformers import ObjectFeatures
 from olconv_helpers.files import digest
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.description import describe
+from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.olconvnet import Mlp, Standardise, TwoHeads, cnn3l
 from olconv_helpers.models.training import (
     CURVE_COLUMNS,
@@ -37,6 +40,7 @@ from olconv_helpers.models.training import (
 )
 
 CNN_SCHEDULE = Schedule("adamw", 1e-3, epochs=8, batch_size=64)
+FINE_TUNING_SCHEDULE = Schedule("adamw", 5e-4, epochs=6, batch_size=128)
 MLP_SCHEDULE = Schedule("adamw", 1e-2, epochs=6, batch_size=128)
 OBJECT_SCHEDULE = Schedule("adamw", 3e-2, epochs=40, batch_size=128)
 
@@ -110,22 +114,12 @@ class ObjectMlp(_PatchMethod):
         return [ObjectFeatures().transform(patches)]
 
 
-class Cnn3l(_PatchMethod):
-    """CNN3L alone, with its own softmax (Table 1)."""
-
-    def __init__(
-        self,
-        filters: tuple[int, ...] = (100, 50, 100),
-        schedule: Schedule = CNN_SCHEDULE,
-        seed: int = 0,
-    ) -> None:
-        self.filters = filters
-        self.schedule = schedule
-        self.seed = seed
+class Backbone(_PatchMethod):
+    """A CNN with its own softmax, whose trunk can also feed the MLP."""
 
     def new_network(self, patches: np.ndarray, classes: int) -> nn.Sequential:
-        """Return an untrained ``trunk`` and ``head`` for these training patches."""
-        return cnn3l(patches.mean(axis=0), classes, self.filters)
+        """Return the ``trunk`` and linear ``head`` that training on these patches starts from."""
+        raise NotImplementedError
 
     def deep_features(self, patches: np.ndarray) -> np.ndarray:
         """Return the trained trunk's ``(n, features)`` output in half precision."""
@@ -152,10 +146,61 @@ class Cnn3l(_PatchMethod):
         return curve
 
 
+class Cnn3l(Backbone):
+    """CNN3L alone (Table 1)."""
+
+    def __init__(
+        self,
+        filters: tuple[int, ...] = (100, 50, 100),
+        schedule: Schedule = CNN_SCHEDULE,
+        seed: int = 0,
+    ) -> None:
+        self.filters = filters
+        self.schedule = schedule
+        self.seed = seed
+
+    def new_network(self, patches: np.ndarray, classes: int) -> nn.Sequential:
+        return cnn3l(patches.mean(axis=0), classes, self.filters)
+
+
+class FineTuned(Backbone):
+    """An ImageNet network with a new last layer, and all its layers trained (Table 1).
+
+    `network`, `weights` and `size` are those of
+    :class:`~olconv_helpers.models.imagenet.ImagenetNetwork`.
+    """
+
+    def __init__(
+        self,
+        network: str = "resnet50",
+        weights: bool | Path = True,
+        size: int | None = None,
+        schedule: Schedule = FINE_TUNING_SCHEDULE,
+        seed: int = 0,
+    ) -> None:
+        self.network = network
+        self.weights = weights
+        self.size = size
+        self.schedule = schedule
+        self.seed = seed
+
+    def new_network(self, patches: np.ndarray, classes: int) -> nn.Sequential:
+        trunk = ImagenetNetwork(self.network, self.weights, self.size)
+        try:
+            width = apply(trunk, [patches[:1]]).shape[1]
+        except (RuntimeError, AssertionError) as error:
+            raise OlconvError(
+                f"{self.network} does not take {trunk.size}-pixel inputs: change its size."
+            ) from error
+        return nn.Sequential(OrderedDict(trunk=trunk.cpu(), head=nn.Linear(width, classes)))
+
+
 class Stagewise(_PatchMethod):
     """Train the backbone, freeze it, then train the MLP on deep and object features (Table 2)."""
 
-    def __init__(self, backbone: Cnn3l, schedule: Schedule = MLP_SCHEDULE, seed: int = 0) -> None:
+    def __init__(
+        self, backbone: Backbone, schedule: Schedule = MLP_SCHEDULE, seed: int = 0
+    ) -> None:
         self.backbone = backbone
         self.schedule = schedule
         self.seed = seed
@@ -181,10 +226,19 @@ class Stagewise(_PatchMethod):
         return [self.backbone_.deep_features(patches), ObjectFeatures().transform(patches)]
 
 
+class DeepOnly(Stagewise):
+    """Stagewise training without the object features: a control for what they add."""
+
+    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+        return [self.backbone_.deep_features(patches)]
+
+
 class EndToEnd(_PatchMethod):
     """Train the backbone and the MLP together, on the sum of their losses (Table 2)."""
 
-    def __init__(self, backbone: Cnn3l, schedule: Schedule = CNN_SCHEDULE, seed: int = 0) -> None:
+    def __init__(
+        self, backbone: Backbone, schedule: Schedule = CNN_SCHEDULE, seed: int = 0
+    ) -> None:
         self.backbone = backbone
         self.schedule = schedule
         self.seed = seed

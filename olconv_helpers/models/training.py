@@ -63,11 +63,26 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _memory_advice() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        # Only CUDA has an exception class for this.
+        if "out of memory" not in str(error) and "can't allocate memory" not in str(error):
+            raise
+        raise OlconvError(
+            f"The {pick_device().type} device ran out of memory: lower the batch size or the "
+            "input size, for example with -p backbone_batch_size=32."
+        ) from error
+
+
 def count_parameters(*networks: nn.Module) -> int:
     """Count the weights that training changes."""
     return sum(weights.numel() for network in networks for weights in network.parameters())
 
 
+@_memory_advice()
 def train(
     network: nn.Module,
     examples: Examples,
@@ -128,6 +143,7 @@ def train(
     return curve
 
 
+@_memory_advice()
 @torch.no_grad()
 def apply(
     network: nn.Module,

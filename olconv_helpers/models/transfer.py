@@ -3,57 +3,32 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import nn
 
 from olconv_helpers.cache import cached_rows
-from olconv_helpers.errors import OlconvError
 from olconv_helpers.features.augmentation import resize
 from olconv_helpers.files import digest
 from olconv_helpers.models.description import describe
 from olconv_helpers.models.field_features import image_files, map_images
-from olconv_helpers.models.olconvnet import Flatten, Pixels
+from olconv_helpers.models.imagenet import ImagenetNetwork
+from olconv_helpers.models.olconvnet import Flatten
 from olconv_helpers.models.training import apply, seeded
 
-# timm's names for the weights; any other timm name is passed on as it is.
-WEIGHTS = {
-    "vgg16": "vgg16.tv_in1k",
-    "inception_v3": "inception_v3.tv_in1k",
-    "inception_resnet_v2": "inception_resnet_v2.tf_in1k",
-}
 
-
-class LastMap(nn.Module):
-    """A timm model's last convolutional map, flattened, from uint8 images."""
-
-    def __init__(self, name: str, pretrained: bool) -> None:
-        import timm  # slow to import, and only these methods need it
-
-        super().__init__()
-        try:
-            self.model: Any = timm.create_model(WEIGHTS.get(name, name), pretrained=pretrained)
-        except (OSError, RuntimeError) as error:
-            raise OlconvError(
-                f"Cannot load '{name}' ({str(error).splitlines()[0]}): check the name, and that "
-                "huggingface.co can be reached or the weights are in its cache."
-            ) from error
-        settings: Any = self.model.pretrained_cfg
-        self.native_size: int = settings["input_size"][-1]
-        self.pixels = Pixels(255 * np.array(settings["mean"]), 255 * np.array(settings["std"]))
-        self.flatten = Flatten()
+class LastMap(ImagenetNetwork):
+    """A timm model's last convolutional map, flattened."""
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return self.flatten(self.model.forward_features(self.pixels(images)))
+        return Flatten()(self.model.forward_features(self.prepare(images)))
 
 
 @lru_cache(maxsize=1)
-def _network(name: str, pretrained: bool) -> LastMap:
+def _network(name: str, pretrained: bool, size: int | None) -> LastMap:
     with seeded(0):
-        return LastMap(name, pretrained)
+        return LastMap(name, pretrained, size)
 
 
 @dataclass(frozen=True)
@@ -78,8 +53,8 @@ class FrozenFeatures:
         return cached_rows(digest(describe(self)), image_files(samples), self._compute)
 
     def _compute(self, files: list[str]) -> Iterator[np.ndarray]:
-        network = _network(self.network, self.pretrained)
-        size = self.size or network.native_size
+        network = _network(self.network, self.pretrained, self.size)
+        size = network.size
         for start in range(0, len(files), 32):
             images = np.stack(map_images(lambda rgb: resize(rgb, size), files[start : start + 32]))
             maps = apply(network, [images], batch_size=4)

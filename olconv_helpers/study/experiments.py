@@ -8,6 +8,7 @@ from olconv_helpers.study.papers import paper_table
 STUDIES = {"nuclei": ("crchisto",), "glia": ("egc-aia", "egc-tw", "egc-d")}
 
 NUCLEI_METHODS = ("object-mlp", "cnn3l", "cnn3l-stagewise", "cnn3l-end-to-end")
+DEEP_ONLY = "cnn3l-deep-only"
 TRANSFER_NETWORKS = ("vgg16", "inception_v3", "inception_resnet_v2")
 SELECTED_FEATURES = (256, 512, 1024, 2048, 4096)
 EDGE_FILTERS = ("laplacian", "scharr", "sobel")
@@ -94,7 +95,7 @@ def deep_methods(dataset: str) -> list[str]:
 def method_names(dataset: str) -> list[str]:
     """Return every method registered for a dataset, each after those that it is built from."""
     if dataset == "crchisto":
-        return list(NUCLEI_METHODS)
+        return [*NUCLEI_METHODS, DEEP_ONLY]
     texture = [*texture_methods(dataset), control_method(dataset)]
     if dataset == "egc-tw":
         return [*texture, FUSION]

@@ -66,6 +66,15 @@ def seen_table(report: Report, method: str) -> pd.DataFrame:
     return as_table(rows)
 
 
+def added_by_objects(report: Report, backbone: str) -> pd.DataFrame:
+    """Give the paired difference that the nine object features make to stagewise training."""
+    methods = f"{backbone}-stagewise", f"{backbone}-deep-only"
+    row = {
+        heading(p): str(report.difference("crchisto", p, *methods)) for p in protocols("crchisto")
+    }
+    return as_table({backbone: row})
+
+
 def cost_table(report: Report, method: str) -> pd.DataFrame:
     """Give a network's size and its training time for one fold (Table 4)."""
     paper = paper_table(4, "crchisto").loc[method]

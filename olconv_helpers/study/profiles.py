@@ -5,9 +5,21 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FilePath,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+)
 
 from olconv_helpers.errors import OlconvError, unknown
+
+Optimizer = Literal["sgd", "adam", "adamw"]
+LearningRate = Annotated[float, Field(gt=0)]
+BatchSize = Annotated[int, Field(ge=2)]  # batch normalisation needs two samples
 
 
 class Settings(BaseModel):
@@ -23,11 +35,21 @@ class Settings(BaseModel):
         50,
         100,
     )
-    cnn3l_optimizer: Literal["sgd", "adam", "adamw"] = "adamw"
-    cnn3l_learning_rate: Annotated[float, Field(gt=0)] = 1e-3
+    cnn3l_optimizer: Optimizer = "adamw"
+    cnn3l_learning_rate: LearningRate = 1e-3
     cnn3l_epochs: PositiveInt = 8
-    cnn3l_batch_size: Annotated[int, Field(ge=2)] = 64
+    cnn3l_batch_size: BatchSize = 64
     mlp_epochs: PositiveInt = 6
+
+    backbone_sizes: dict[str, PositiveInt] = Field(
+        default={"default": 64, "inception_v3": 75, "vgg16": 32, "vgg19": 32}
+    )
+    backbone_weights: dict[str, FilePath] = Field(default={})
+    backbone_optimizer: Optimizer = "adamw"
+    backbone_learning_rate: LearningRate = 5e-4
+    backbone_epochs: PositiveInt = 6
+    backbone_batch_size: BatchSize = 128
+    backbone_patience: PositiveInt = 10
 
     disease: Literal["egc-aia", "egc-d"] = "egc-d"
     field_size: Annotated[int, Field(ge=64)] = 64
@@ -47,6 +69,9 @@ PROFILES = {
         cnn3l_learning_rate=5e-3,
         cnn3l_epochs=6,
         cnn3l_batch_size=32,
+        backbone_sizes={"default": 32, "alexnet": 64, "inception_v3": 75},
+        backbone_epochs=1,
+        backbone_batch_size=32,
         field_copies=8,
         field_epochs=4,
         field_epoch_steps=10,
@@ -61,6 +86,10 @@ PROFILES = {
         cnn3l_epochs=100,
         cnn3l_batch_size=128,
         mlp_epochs=100,
+        backbone_sizes={},
+        backbone_optimizer="sgd",
+        backbone_learning_rate=1e-4,
+        backbone_epochs=100,
         field_size=224,
         field_epochs=1024,
         field_epoch_steps=None,

@@ -4,19 +4,35 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from olconv_helpers.errors import unknown
+from olconv_helpers.errors import OlconvError, unknown
 from olconv_helpers.study import book
-from olconv_helpers.study.experiments import Experiment, experiments
+from olconv_helpers.study.experiments import Experiment, experiments, protocols
 from olconv_helpers.study.study import Study
 
 
-def select(planned: list[Experiment], only: Sequence[str]) -> list[Experiment]:
-    """Keep the experiments whose method matches one of the names or patterns in `only`."""
+def select(study: Study, part: str | None, only: Sequence[str]) -> list[Experiment]:
+    """Return the study's experiments whose method matches one of the names or patterns in `only`.
+
+    A name that the book does not list runs on every set of images for which it can be built.
+    """
+    planned = experiments(study.profile, part)
     methods = dict.fromkeys(experiment.method for experiment in planned)
-    for pattern in only:
-        if not any(fnmatchcase(method, pattern) for method in methods):
-            raise unknown("method", pattern, methods)
+    datasets = dict.fromkeys(e.dataset for e in planned if e.dataset != "egc-tw")
+    for name in dict.fromkeys(only):
+        if not any(fnmatchcase(method, name) for method in methods):
+            suited = [dataset for dataset in datasets if _builds(study, dataset, name)]
+            if not suited:
+                raise unknown("method", name, methods)
+            planned += [Experiment(d, p, name) for d in suited for p in protocols(d)]
     return [e for e in planned if any(fnmatchcase(e.method, pattern) for pattern in only or "*")]
+
+
+def _builds(study: Study, dataset: str, name: str) -> bool:
+    try:
+        study.method(dataset, name)
+    except OlconvError:
+        return False
+    return True
 
 
 def run(study: Study, part: str | None = None, only: Sequence[str] = ()) -> Path:
@@ -25,7 +41,7 @@ def run(study: Study, part: str | None = None, only: Sequence[str] = ()) -> Path
     The other part's chapters keep the outputs that they ship with. With `only`, no book is built
     and the folder of results is returned.
     """
-    chosen = select(experiments(study.profile, part), only)
+    chosen = select(study, part, only)
     for experiment in chosen:
         study.dataset(experiment.dataset)  # any bad file stops the run before it trains
     for experiment in chosen:

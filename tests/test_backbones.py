@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+from torchvision.models import alexnet
+
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.models.description import describe
+from olconv_helpers.models.imagenet import ImagenetNetwork
+from olconv_helpers.models.nuclei import FineTuned
+from olconv_helpers.models.olconvnet import TwoHeads
+from olconv_helpers.models.training import (
+    Examples,
+    Schedule,
+    apply,
+    count_parameters,
+    seeded,
+    train,
+)
+from olconv_helpers.study.methods import make_method
+from olconv_helpers.study.papers import paper_value
+from olconv_helpers.study.profiles import PROFILES
+from olconv_helpers.study.run import run
+from olconv_helpers.study.study import Study
+
+PATCHES = np.random.default_rng(0).integers(0, 256, (4, 27, 27, 3), np.uint8)
+
+
+@pytest.mark.parametrize(
+    "name", ["alexnet", "vgg16", "vgg19", "resnet50", "inception_v3", "densenet121"]
+)
+def test_each_backbone_has_the_papers_size_and_takes_a_joint_step(name):
+    objects, labels = np.random.default_rng(0).random((4, 9)), np.arange(4)
+    with seeded(0):
+        backbone = make_method(name, "crchisto", PROFILES["demo"]).new_network(PATCHES, 4)
+        first = next(backbone.parameters())
+        before, examples = first.detach().clone(), Examples([PATCHES, objects], labels)
+        train(TwoHeads(backbone, objects), examples, examples, Schedule("sgd", 0.01, epochs=1))
+    assert not torch.equal(first, before)
+    assert count_parameters(backbone) == pytest.approx(
+        paper_value("crchisto", name, "parameters"), rel=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "white"), [("resnet50", 224, 2.249), ("inception_v3", 299, 1)]
+)
+def test_the_paper_profile_gives_each_network_its_own_size_and_scaling(name, size, white):
+    method = make_method(name, "crchisto", PROFILES["paper"])
+    prepared = ImagenetNetwork(name, False, method.size).prepare(torch.full((1, 27, 27, 3), 255))
+    assert prepared.shape == (1, 3, size, size)
+    assert prepared[0, 0, 0, 0] == pytest.approx(white, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [("test_resnet", "w.safetensors"), ("test_resnet", "w.pth"), ("alexnet", "w.pth")],
+)
+def test_weights_come_from_a_named_file(name, file, tmp_path):
+    whole, path = alexnet() if name == "alexnet" else timm.create_model(name), tmp_path / file
+    (torch.save if file.endswith("pth") else save_file)(whole.state_dict(), path)
+    loaded = ImagenetNetwork(name, path).model.state_dict()
+    assert all(torch.equal(tensor, whole.state_dict()[key]) for key, tensor in loaded.items())
+    identity = describe(FineTuned(name, path))
+    path.write_bytes(b"not weights")
+    assert describe(FineTuned(name, path)) != identity
+    with pytest.raises(OlconvError, match=f"check that .*{file} holds"):
+        ImagenetNetwork(name, path)
+
+
+def test_a_small_pretrained_network_loads_from_the_hub():
+    try:
+        network = ImagenetNetwork("resnet18.a1_in1k", size=32)
+    except OlconvError as error:
+        pytest.skip(f"the hub cannot be reached: {error}")
+    assert network.model.bn1.num_batches_tracked > 0
+    assert apply(network, [PATCHES]).shape == (4, 512)
+
+
+def test_any_timm_model_runs_by_name(tmp_path):
+    results = run(Study("demo", tmp_path), only=["test_resnet-stagewise"])
+    assert len(list(results.glob("*/*/*.json"))) == 3
+
+
+def test_an_input_too_small_for_a_backbone_is_refused():
+    with pytest.raises(OlconvError, match="inception_v3 does not take 32-pixel inputs"):
+        FineTuned("inception_v3", False, 32).new_network(PATCHES, 4)
+
+
+def test_running_out_of_memory_gives_advice():
+    class Greedy(torch.nn.Module):
+        def forward(self, patches):
+            return torch.empty(2**60, dtype=torch.uint8, device=patches.device)
+
+    with pytest.raises(OlconvError, match="ran out of memory: lower the batch size"):
+        apply(Greedy(), [PATCHES])
