@@ -1,5 +1,7 @@
 """The tables of the nuclei chapters that are more than rows of scores."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
@@ -8,7 +10,7 @@ from olconv_helpers.data.patches import PATCH_SIZE
 from olconv_helpers.evaluation.metrics import intervals
 from olconv_helpers.study.experiments import NUCLEI_METHODS, protocols
 from olconv_helpers.study.papers import paper_table, paper_value
-from olconv_helpers.study.report import PAPER, Estimate, Report, as_table, heading
+from olconv_helpers.study.report import PAPER, Estimate, Report, as_table, heading, printed
 
 
 def balance_table(report: Report) -> pd.DataFrame:
@@ -45,25 +47,51 @@ def headline_table(report: Report) -> pd.DataFrame:
     )
 
 
-def seen_table(report: Report, method: str) -> pd.DataFrame:
-    """Split a stagewise method's ``published`` score by what its backbone had seen."""
-    table = report.predictions("crchisto", "published", method)
+def _by_exposure(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     seen, real = table["seen_in_training"], ~table["synthetic"]
-    parts = {
+    return {
         "all samples": table,
         "seen by the backbone": table[seen],
         "not seen": table[~seen],
         "not seen, and real": table[~seen & real],
     }
+
+
+def _f1_rows(parts: Mapping[str, pd.DataFrame], draws: int) -> pd.DataFrame:
     rows = {}
     for name, part in parts.items():
-        scored = intervals(part, draws=report.draws)
+        scored = intervals(part, draws=draws)
         rows[name] = {
             "samples": len(part),
             "F1": str(Estimate(*scored.loc["f1"])),
             "macro F1": str(Estimate(*scored.loc["f1_macro"])),
         }
     return as_table(rows)
+
+
+def seen_table(report: Report, method: str) -> pd.DataFrame:
+    """Split a stagewise method's ``published`` score by what its backbone had seen."""
+    return _f1_rows(_by_exposure(report.predictions("crchisto", "published", method)), report.draws)
+
+
+def walk_down(report: Report, backbone: str) -> pd.DataFrame:
+    """Go from a backbone's stagewise score under ``published`` down to its score alone."""
+    fused, deep, alone = (
+        report.predictions("crchisto", "published", backbone + mode)
+        for mode in ("-stagewise", "-deep-only", "")
+    )
+    parts = _by_exposure(fused)
+    steps = {
+        "1. stagewise, all samples": fused,
+        "2. as 1, without object features": deep,
+        "3. as 1, unseen by the backbone": parts["not seen"],
+        "4. the backbone alone, on those": alone,
+        "5. as 3, real nuclei only": parts["not seen, and real"],
+    }
+    table = _f1_rows(steps, report.draws)
+    paper = [f"{backbone}-stagewise", "", "", backbone, ""]
+    table.insert(0, f"{PAPER} F1", [printed(paper_value("crchisto", name)) for name in paper])
+    return table
 
 
 def added_by_objects(report: Report, backbone: str) -> pd.DataFrame:

@@ -1,0 +1,21 @@
+title: olconv
+author: The olconv authors
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [_build, ".*"]
+
+execute:
+  execute_notebooks: "off"  # papermill has run them
+
+bibtex_bibfiles: [book/references.bib]
+
+html:
+  home_page_in_navbar: true
+
+sphinx:
+  config:
+    bibtex_reference_style: author_year
+    html_static_path: [book/static]
+    html_css_files: [olconv.css]
+    html_show_sourcelink: false
+    myst_heading_anchors: 2

@@ -1,0 +1,29 @@
+format: jb-book
+root: notebooks/00_findings
+parts:
+  - caption: Nuclei
+    chapters:
+      - file: notebooks/01_nuclei_data
+      - file: notebooks/02_segmentation
+      - file: notebooks/03_object_features
+      - file: notebooks/04_cnn3l
+      - file: notebooks/05_feature_fusion
+      - file: notebooks/06_roc_and_statistics
+  - caption: Enteric glia
+    chapters:
+      - file: notebooks/11_glia_data
+      - file: notebooks/12_texture
+      - file: notebooks/13_classifiers
+      - file: notebooks/14_cnns_and_transfer
+      - file: notebooks/15_late_fusion
+      - file: notebooks/16_glia_statistics
+      - file: notebooks/17_disease_or_rat
+  - caption: Manual
+    chapters:
+      - file: book/running
+      - file: book/data
+      - file: book/python
+      - file: book/results
+      - file: book/deviations
+      - file: book/performance
+      - file: book/contributing
