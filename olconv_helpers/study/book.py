@@ -45,7 +45,7 @@ def execute(notebook: Path, parameters: Mapping[str, Any]) -> None:
             dict(parameters),
             progress_bar=False,
             request_save_on_cell_execute=False,
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         code, cause = (text.strip().partition("\n")[0] for text in (error.source, error.evalue))
