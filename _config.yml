@@ -18,4 +18,7 @@ sphinx:
     html_static_path: [book/static]
     html_css_files: [olconv.css]
     html_show_sourcelink: false
+    html_theme_options:
+      navbar_persistent: []  # the side bar has a search box already
+      use_download_button: true
     myst_heading_anchors: 2
