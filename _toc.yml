@@ -9,6 +9,7 @@ parts:
       - file: notebooks/04_cnn3l
       - file: notebooks/05_feature_fusion
       - file: notebooks/06_roc_and_statistics
+      - file: notebooks/07_pretrained_backbones
   - caption: Enteric glia
     chapters:
       - file: notebooks/11_glia_data
