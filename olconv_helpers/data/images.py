@@ -1,5 +1,6 @@
 """Reading and writing image files."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,15 @@ def read_image(path: str | Path) -> np.ndarray:
             return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise OlconvError(f"Cannot read the image {path} ({error}): replace the file.") from error
+
+
+def apply_to_file(function: Callable[[np.ndarray], np.ndarray], path: str) -> np.ndarray:
+    """Apply `function` to a file's RGB pixels. An error names the file."""
+    image = read_image(path)
+    try:
+        return function(image)
+    except OlconvError as error:
+        raise OlconvError(f"{path}: {error}") from None
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:

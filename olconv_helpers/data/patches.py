@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from olconv_helpers.data.images import read_image
+from olconv_helpers.data.images import apply_to_file
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.parallel import thread_map
 
@@ -49,11 +49,8 @@ def _read(samples: pd.DataFrame, prefix: str, size: int) -> np.ndarray:
     rows_of = samples.groupby(f"{prefix}image", dropna=False).indices
 
     def fill(path: str) -> None:
-        image = read_image(path)
-        try:
-            patches[rows_of[path]] = cut_patches(image, points[rows_of[path]], size)
-        except OlconvError as error:
-            raise OlconvError(f"{path}: {error}") from None
+        rows = rows_of[path]
+        patches[rows] = apply_to_file(lambda image: cut_patches(image, points[rows], size), path)
 
     thread_map(fill, rows_of)
     return patches

@@ -1,6 +1,6 @@
 """Features of the fields in a table of samples, each image's computed once and cached."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from olconv_helpers.cache import cached_rows
-from olconv_helpers.data.images import read_image
+from olconv_helpers.data.images import apply_to_file
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.features.transformers import Descriptor
 from olconv_helpers.features.views import view
@@ -34,15 +34,7 @@ def image_files(samples: pd.DataFrame) -> list[str]:
 
 def map_images(function: Callable[[np.ndarray], np.ndarray], files: list[str]) -> list[np.ndarray]:
     """Read each file and apply `function` to its RGB pixels. An error names its file."""
-
-    def read_and_apply(file: str) -> np.ndarray:
-        image = read_image(file)
-        try:
-            return function(image)
-        except OlconvError as error:
-            raise OlconvError(f"{file}: {error}") from None
-
-    return thread_map(read_and_apply, files)
+    return thread_map(lambda file: apply_to_file(function, file), files)
 
 
 @dataclass(frozen=True)
@@ -65,5 +57,5 @@ class Texture:
             return np.stack(samples[self.name])
         return cached_rows(digest(describe(self)), image_files(samples), self._compute)
 
-    def _compute(self, files: list[str]) -> Iterator[np.ndarray]:
-        yield from map_images(lambda rgb: self.descriptor.describe(view(rgb, self.view)), files)
+    def _compute(self, files: list[str]) -> list[np.ndarray]:
+        return map_images(lambda rgb: self.descriptor.describe(view(rgb, self.view)), files)
