@@ -1,5 +1,6 @@
 """Which methods run on which dataset, under which protocols. Names only, no estimators."""
 
+from functools import cache
 from typing import NamedTuple
 
 from olconv_helpers.errors import unknown
@@ -92,15 +93,16 @@ def deep_methods(dataset: str) -> list[str]:
     return [*transfer, *paper_table(9, dataset).index]
 
 
-def method_names(dataset: str) -> list[str]:
+@cache
+def method_names(dataset: str) -> tuple[str, ...]:
     """Return every method registered for a dataset, each after those that it is built from."""
     if dataset == "crchisto":
-        return [*NUCLEI_METHODS, DEEP_ONLY]
+        return (*NUCLEI_METHODS, DEEP_ONLY)
     texture = [*texture_methods(dataset), control_method(dataset)]
     if dataset == "egc-tw":
-        return [*texture, FUSION]
+        return (*texture, FUSION)
     leaky = [name + PRESELECTED for name in paper_table(10, dataset).index]
-    return [*texture, BRIGHTNESS, *deep_methods(dataset), *leaky, FUSION]
+    return (*texture, BRIGHTNESS, *deep_methods(dataset), *leaky, FUSION)
 
 
 def experiments(profile: str, study: str | None = None) -> list[Experiment]:
@@ -110,14 +112,14 @@ def experiments(profile: str, study: str | None = None) -> list[Experiment]:
     datasets = [name for key, names in STUDIES.items() if study in (None, key) for name in names]
     methods = {dataset: method_names(dataset) for dataset in datasets}
     if profile == "demo":
-        shown = [
+        shown = (
             "lbp-red-svm",
             "lpq13-gray-svm",
             "lenet5",
             "vgg16-256-svm",
             control_method("egc-d"),
-        ]
-        demo = {"crchisto": list(NUCLEI_METHODS), "egc-d": shown}
+        )
+        demo = {"crchisto": NUCLEI_METHODS, "egc-d": shown}
         methods = {dataset: names for dataset, names in demo.items() if dataset in datasets}
     return [
         Experiment(dataset, protocol, method)
