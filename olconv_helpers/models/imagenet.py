@@ -17,6 +17,7 @@ from olconv_helpers.models.olconvnet import Pixels
 TAGS = {
     "vgg16": "tv_in1k",
     "vgg19": "tv_in1k",
+    "resnet18": "tv_in1k",
     "resnet50": "tv_in1k",
     "inception_v3": "tv_in1k",
     "densenet121": "tv_in1k",
@@ -47,6 +48,8 @@ class ImagenetNetwork(nn.Module):
 
     def __init__(self, name: str, weights: bool | Path = True, size: int | None = None) -> None:
         super().__init__()
+        if not is_network(name):
+            raise OlconvError(f"Cannot load '{name}': name alexnet or a timm model.")
         try:
             model, settings = _alexnet(weights) if name == "alexnet" else _timm(name, weights)
         except (OSError, RuntimeError, UnpicklingError, SafetensorError) as error:

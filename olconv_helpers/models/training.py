@@ -64,7 +64,8 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def _memory_advice() -> Iterator[None]:
+def memory_advice() -> Iterator[None]:
+    """Turn running out of memory into an error that says what to lower."""
     try:
         yield
     except RuntimeError as error:
@@ -82,7 +83,36 @@ def count_parameters(*networks: nn.Module) -> int:
     return sum(weights.numel() for network in networks for weights in network.parameters())
 
 
-@_memory_advice()
+class Stepper:
+    """Moves a network to the device, and updates it by a schedule that lasts `steps` steps."""
+
+    def __init__(self, network: nn.Module, schedule: Schedule, steps: int) -> None:
+        self.device, self.autocast = prepare(network)
+        self._optimizer, self._rate = _optimizer(network, schedule, steps, self.device)
+        scaled = pick_precision(self.device) == torch.float16
+        self._scaler = torch.GradScaler(self.device.type, enabled=scaled)
+        self._losses: list[torch.Tensor] = []
+        self._epoch = 0
+
+    def step(self, loss: torch.Tensor) -> None:
+        """Take one step down the gradient of `loss`."""
+        self._optimizer.zero_grad()
+        self._scaler.scale(loss).backward()
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._rate.step()
+        self._losses.append(loss.detach())
+
+    def mean_loss(self) -> float:
+        """End an epoch, and return its mean loss."""
+        mean, self._losses = torch.stack(self._losses).mean().item(), []
+        self._epoch += 1
+        if not math.isfinite(mean):
+            raise OlconvError(f"Training diverged in epoch {self._epoch}: lower the learning rate.")
+        return mean
+
+
+@memory_advice()
 def train(
     network: nn.Module,
     examples: Examples,
@@ -94,42 +124,32 @@ def train(
 
     Call it inside :func:`seeded`. The inputs move to the device once, in their stored types.
     """
-    device, autocast = _prepare(network)
+    batch_size = min(schedule.batch_size, len(examples.labels))
+    steps = min(len(examples.labels) // batch_size, schedule.epoch_steps or len(examples.labels))
+    stepper = Stepper(network, schedule, steps * schedule.epochs)
+    device = stepper.device
     *inputs, labels = (_tensor(array).to(device) for array in (*examples.inputs, examples.labels))
     weights = None if class_weights is None else _tensor(class_weights).float().to(device)
-    batch_size = min(schedule.batch_size, len(labels))
-    steps = min(len(labels) // batch_size, schedule.epoch_steps or len(labels))
-    optimizer, rate = _optimizer(network, schedule, steps * schedule.epochs, device)
-    scaler = torch.GradScaler(device.type, enabled=pick_precision(device) == torch.float16)
     curve: Curve = {column: [] for column in CURVE_COLUMNS}
     best = None
     with tqdm(total=steps * schedule.epochs, unit="step", disable=None, leave=False) as bar:
         for epoch in range(schedule.epochs):
-            start, total = time.perf_counter(), torch.zeros((), device=device)
+            start = time.perf_counter()
             network.train()
             order = torch.randperm(len(labels))[: steps * batch_size].to(device)
             for rows in order.split(batch_size):
-                with autocast():
+                with stepper.autocast():
                     heads = _heads(network(*(tensor.index_select(0, rows) for tensor in inputs)))
                 losses = [
                     nn.functional.cross_entropy(h.float(), labels[rows], weights) for h in heads
                 ]
-                loss = torch.stack(losses).sum()
-                optimizer.zero_grad()
-                scaler.scale(loss).backward()
-                scaler.step(optimizer)
-                scaler.update()
-                rate.step()
-                total += loss.detach()
+                stepper.step(torch.stack(losses).sum())
                 bar.update()
-            if not total.isfinite():
-                raise OlconvError(
-                    f"Training diverged in epoch {epoch + 1}: lower the learning rate."
-                )
+            loss = stepper.mean_loss()
             held_loss, accuracy = _validate(network, validation, class_weights)
             if accuracy >= max(curve["validation_accuracy"], default=0):
                 best = copy.deepcopy(network.state_dict())
-            measured = (total.item() / steps, held_loss, accuracy, time.perf_counter() - start)
+            measured = (loss, held_loss, accuracy, time.perf_counter() - start)
             for values, value in zip(curve.values(), measured, strict=True):
                 values.append(round(value, 4))
             bar.set_postfix(validation_accuracy=f"{accuracy:.3f}")
@@ -143,7 +163,7 @@ def train(
     return curve
 
 
-@_memory_advice()
+@memory_advice()
 @torch.no_grad()
 def apply(
     network: nn.Module,
@@ -152,7 +172,7 @@ def apply(
     batch_size: int = 128,
 ) -> np.ndarray:
     """Return the network's last head for all rows, computed in batches and stored as `dtype`."""
-    device, autocast = _prepare(network.eval())
+    device, autocast = prepare(network.eval())
     tensors = [_tensor(array) for array in inputs]
     outputs = None
     for start in range(0, max(len(tensors[0]), 1), batch_size):
@@ -181,7 +201,8 @@ def _heads(output: torch.Tensor | tuple[torch.Tensor, ...]) -> tuple[torch.Tenso
     return output if isinstance(output, tuple) else (output,)
 
 
-def _prepare(network: nn.Module) -> tuple[torch.device, Callable[[], torch.autocast]]:
+def prepare(network: nn.Module) -> tuple[torch.device, Callable[[], torch.autocast]]:
+    """Move a network to the device; return that, and the context in which to call it."""
     keep_freed_memory()
     device = pick_device()
     precision = pick_precision(device)
