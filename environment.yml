@@ -6,6 +6,9 @@ channels:
 dependencies:
   - python>=3.11
   - pip
+  - beautifulsoup4>=4.13
+  - defusedxml>=0.7
+  - imagecodecs>=2024.9
   - imbalanced-learn>=0.14
   - joblib>=1.4
   - jupyter>=1.1
@@ -15,6 +18,8 @@ dependencies:
   - numba>=0.61
   - numpy>=2
   - py-opencv>=4.10
+  - openslide>=4
+  - openslide-python>=1.4
   - pandas>=2.2
   - papermill>=2.6
   - pillow>=11
@@ -27,6 +32,9 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.15
   - seaborn>=0.13
+  - shapely>=2
+  - skops>=0.11
+  - tifffile>=2024.9
   - timm>=1.0.15
   - pytorch>=2.5
   - torchvision>=0.20

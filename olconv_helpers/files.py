@@ -2,11 +2,13 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from uuid import uuid4
+
+from olconv_helpers.errors import OlconvError
 
 
 def digest(*parts: object) -> str:
@@ -30,9 +32,18 @@ def _file_digest(path: str, *_version: int) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch file that becomes `path` only if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    scratch = path.with_name(f"{path.name}.{uuid4().hex[:12]}.partial")
     try:
         yield scratch
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_apart(inputs: Sequence[str | Path], outputs: Sequence[str | Path]) -> None:
+    """Refuse to write over an input, or twice to one file."""
+    taken = {Path(file).resolve() for file in inputs}
+    for file in outputs:
+        if Path(file).resolve() in taken:
+            raise OlconvError(f"{file} is already an input or an output: name another file.")
+        taken.add(Path(file).resolve())

@@ -1,6 +1,7 @@
 """Threads for work that releases the GIL: Numba kernels, decoding, checksums."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -21,11 +22,12 @@ def thread_count() -> int:
 
 def thread_map(function: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:
     """Apply `function` to each item on all cores, keeping the order."""
-    tasks = list(items)
-    if len(tasks) < 2:
-        return [function(task) for task in tasks]
+    tasks = deque(items)
+    if len(tasks) < 2 or thread_count() == 1:
+        return [function(tasks.popleft()) for _ in range(len(tasks))]
     with ThreadPoolExecutor(thread_count()) as pool:
-        return list(pool.map(function, tasks))
+        # Each item is let go of when it is done, with whatever it has decoded.
+        return list(pool.map(function, (tasks.popleft() for _ in range(len(tasks)))))
 
 
 def map_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ def test_x_is_the_column_and_the_border_is_mirrored():
 
 @pytest.mark.parametrize("x", [900, -5, np.nan])
 def test_points_outside_are_refused_with_file_and_count(nuclei, x):
-    with pytest.raises(OlconvError, match=r"tile0\.png: 2 points lie outside the 144×144"):
+    with pytest.raises(OlconvError, match=r"2 of 2 points lie outside the 144×144 .*tile0"):
         read_patches(nuclei.samples.head(2).assign(x=x))
 
 

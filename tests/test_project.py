@@ -6,8 +6,12 @@ import yaml
 
 from olconv_helpers.study.record import PROJECT
 
-CONDA_NAMES = {"pytorch": "torch", "py-opencv": "opencv-python-headless"}
-LAYERS = ["data", "evaluation", "features", "models", "figures", "study"]
+CONDA_NAMES = {
+    "pytorch": "torch",
+    "py-opencv": "opencv-python-headless",
+    "openslide": "openslide-bin",
+}
+LAYERS = ["data", "evaluation", "features", "models", "inference", "figures", "study"]
 
 
 def test_the_conda_environment_agrees_with_pyproject():
@@ -22,7 +26,7 @@ def test_the_conda_environment_agrees_with_pyproject():
 
 def test_imports_point_up_the_layers():
     for depth, layer in enumerate(LAYERS):
-        for path in (PROJECT / "olconv_helpers" / layer).glob("*.py"):
+        for path in (PROJECT / "olconv_helpers" / layer).rglob("*.py"):
             nodes = ast.walk(ast.parse(path.read_bytes()))
             modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
             below = tuple(f"olconv_helpers.{name}" for name in LAYERS[depth + 1 :])

@@ -26,9 +26,10 @@ def oversample(samples: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     members or if ADASYN finds none of them near another class.
     """
     samples = samples.reset_index(drop=True)
-    key = digest("adasyn", table_digest(samples[["image", "x", "y", "label"]]), seed)
+    place = [name for name in ("image", "x", "y", "mpp") if name in samples]
+    key = digest("adasyn", table_digest(samples[[*place, "label"]]), seed)
     recipe = cached(key, lambda: _recipe(read_patches(samples), samples["label"], seed))
-    partners = samples.loc[recipe["partner"], ["image", "x", "y"]].add_prefix("mix_")
+    partners = samples.loc[recipe["partner"], place].add_prefix("mix_")
     made = samples.loc[recipe["source"]].reset_index(drop=True)
     made = made.join(partners.reset_index(drop=True)).assign(mix=recipe["mix"], synthetic=True)
     if "sample" in made:
