@@ -1,6 +1,7 @@
 import hashlib
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -68,3 +69,22 @@ def random_table():
         return predictions_table(samples, 0, classes, votes / votes.sum(axis=1, keepdims=True))
 
     return random_table
+
+
+@pytest.fixture(scope="session")
+def nuclei_manifest(nuclei):
+    """Write the generated tiles' points as CSV, and a manifest of them beside the images."""
+    lines = ["image,annotations,group,complete"]
+    for number, (image, rows) in enumerate(nuclei.samples.groupby("image")):
+        rows[["x", "y", "label"]].to_csv(Path(image).with_suffix(".csv"), index=False)
+        lines.append(f"{Path(image).name},{Path(image).stem}.csv,{number:03},yes")
+    (manifest := Path(image).with_name("manifest.csv")).write_text("\n".join(lines))
+    return manifest
+
+
+@pytest.fixture
+def samples_folder(real_data):
+    """Real files of the kinds that users bring."""
+    if not (folder := Path(os.environ["OLCONV_DATA"], "samples")).is_dir():
+        pytest.skip("the data folder has no samples")
+    return folder

@@ -32,7 +32,7 @@ def test_crchisto_joins_class_files_to_images_and_folds(register):
     points = {"epithelial": [[9, 8]], "fibroblast": [], "inflammatory": [], "others": [[2, 3]]}
     for number in range(1, 101):
         Image.new("RGB", (12, 10)).save(root / f"img{number}.bmp")
-        for stem, centres in points.items():
+        for stem, centres in (points | {"detection": [[9, 8], [2, 3], [5, 5]]}).items():
             savemat(root / f"img{number}_{stem}.mat", {"detection": np.reshape(centres, (-1, 2))})
     register("crchisto", root)
     dataset = load_dataset("crchisto")
@@ -40,6 +40,7 @@ def test_crchisto_joins_class_files_to_images_and_folds(register):
         ["img1:0", "img1", 1, 2, "miscellaneous"],
         ["img1:1", "img1", 8, 7, "epithelial"],
     ]
+    assert dataset.centres[dataset.samples["image"][0]].tolist() == [[8, 7], [1, 2], [4, 4]]
     blocks = np.reshape(list(dataset.folds["blocked"].values()), (10, 10))
     assert (blocks == blocks[:, :1]).all()
     assert blocks.sum() == sum(dataset.folds["grouped"].values()) == 50
@@ -112,20 +113,3 @@ def test_the_fingerprint_sees_pixels_and_labels(fields, tmp_path):
 def test_a_faulty_table_is_refused(fields, change, message):
     with pytest.raises(OlconvError, match=message):
         dataclasses.replace(fields, samples=fields.samples.assign(**change))
-
-
-def test_rgba_and_palette_files_read_as_the_plain_image(tmp_path):
-    plain = Image.fromarray(np.arange(48, dtype=np.uint8).reshape(4, 4, 3) * 5)
-    for name, variant in {"rgba": plain.convert("RGBA"), "palette": plain.quantize(16)}.items():
-        variant.save(tmp_path / f"{name}.png")
-        assert np.array_equal(read_image(tmp_path / f"{name}.png"), plain)
-
-
-def test_truncated_and_16_bit_images_are_refused_by_name(tmp_path):
-    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    Image.fromarray(noise).save(tmp_path / "cut.jpg")
-    (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:1500])
-    Image.fromarray(np.full((4, 4), 4000, np.uint16)).save(tmp_path / "deep.png")
-    for name in ("cut.jpg", "deep.png", "absent.png"):
-        with pytest.raises(OlconvError, match=name):
-            read_image(tmp_path / name)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.io import loadmat
 
+from olconv_helpers.data.annotations import read_annotations
 from olconv_helpers.data.dataset import Dataset
 from olconv_helpers.data.downloads import REGISTRIES, verified_files
 
@@ -15,16 +15,16 @@ MPP = 0.5  # the usual size at 20×; the files do not say
 
 def read_centres(path: Path) -> np.ndarray:
     """Return the ``(n, 2)`` centres of one ``.mat`` file as ``x, y`` from 0."""
-    # Some files hold uint8, where subtracting first would wrap around.
-    return loadmat(path)["detection"].astype(float).reshape(-1, 2) - 1
+    return read_annotations(path).points[["x", "y"]].to_numpy()
 
 
 def load_crchisto() -> Dataset:
     """Load the classed nuclei from the data folder. Each image is a group."""
     files = {file.name: file for file in verified_files("crchisto")}
     folds = pd.read_csv(REGISTRIES / "crchisto_folds.csv", index_col="image")
-    rows = []
+    rows, centres = [], {}
     for image in folds.index:
+        centres[str(files[f"{image}.bmp"])] = read_centres(files[f"{image}_detection.mat"])
         nuclei = [
             (x, y, label)
             for label, stem in zip(CLASSES, (*CLASSES[:3], "others"), strict=True)
@@ -43,4 +43,5 @@ def load_crchisto() -> Dataset:
         title="CRCHistoPhenotypes (Sirinukunwattana et al. 2016; research use only)",
         mpp=MPP,
         folds={"grouped": folds["fold"].to_dict(), "blocked": folds["block_fold"].to_dict()},
+        centres=centres,
     )

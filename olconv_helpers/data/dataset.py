@@ -22,7 +22,8 @@ class Dataset:
         Names the dataset's folder in the result store.
     samples : DataFrame
         One row a sample: ``sample`` (a unique id), ``image`` (a file), ``group`` (the image or
-        animal that must not be split), ``label`` and, for nuclei, ``x`` and ``y``.
+        animal that must not be split), ``label`` and, for nuclei, ``x`` and ``y``. With an ``mpp``
+        column, each image is resampled from that pixel size.
     classes : tuple of str
         The labels, in the order of the probability columns.
     title : str
@@ -31,6 +32,11 @@ class Dataset:
         Microns a pixel, where known.
     folds : mapping
         Fixed folds: protocol name, then group, to fold number.
+    centres : mapping
+        For each image in which every nucleus is marked, all its ``(n, 2)`` centres, with or
+        without a class.
+    notes : tuple of str
+        What was assumed or set aside while reading.
     """
 
     name: str
@@ -39,6 +45,8 @@ class Dataset:
     title: str = ""
     mpp: float | None = None
     folds: Mapping[str, Mapping[str, int]] = field(default_factory=dict, repr=False)
+    centres: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False)
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for column in ("sample", "group", "label"):
@@ -73,6 +81,11 @@ def table_digest(samples: pd.DataFrame) -> str:
         else:
             columns[name] = column.tolist()
     return digest(columns)
+
+
+def centres_digest(centres: Mapping[str, np.ndarray]) -> str:
+    """Digest the centres of complete images, with each image file standing for its content."""
+    return digest({file_digest(image): points.tolist() for image, points in centres.items()})
 
 
 def class_counts(samples: pd.DataFrame) -> pd.DataFrame:

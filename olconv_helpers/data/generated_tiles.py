@@ -151,6 +151,7 @@ def generate_nuclei(folder: Path, tiles: int = 16, size: int = 192, seed: int = 
             "grouped": {f"tile{number}": number % 2 for number in range(tiles)},
             "blocked": {f"tile{number}": 2 * number // tiles for number in range(tiles)},
         },
+        centres={image: rows[["x", "y"]].to_numpy() for image, rows in samples.groupby("image")},
     )
 
 
