@@ -4,6 +4,7 @@ Keys are digests of content and settings, never of paths, so an entry cannot go 
 is written to disk outside a :func:`caching` block.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -55,6 +56,19 @@ def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
 @lru_cache(maxsize=2)
 def _rows_in_memory(_key: str, _cache_folder: Path | None) -> Arrays:
     return {}
+
+
+def remembered_rows(
+    key: str, inputs: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Apply the row-wise `compute`, sparing the rows that it has met under `key` lately."""
+    if _folder.get() is None or not len(inputs):
+        return compute(inputs)
+    rows = _rows_in_memory(key, _folder.get())
+    names = [hashlib.sha256(row.tobytes()).hexdigest() for row in inputs]
+    if missing := {name: number for number, name in enumerate(names) if name not in rows}:
+        rows.update(zip(missing, compute(inputs[list(missing.values())]), strict=True))
+    return np.stack([rows[name] for name in names])
 
 
 def cached_rows(

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import timm
 import torch
@@ -6,6 +7,7 @@ from safetensors.torch import save_file
 from torchvision.models import alexnet
 
 from olconv_helpers.errors import OlconvError
+from olconv_helpers.features import ObjectFeatures
 from olconv_helpers.models.description import describe
 from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.nuclei import FineTuned
@@ -18,9 +20,9 @@ from olconv_helpers.models.training import (
     seeded,
     train,
 )
-from olconv_helpers.study.methods import make_method
+from olconv_helpers.study.methods import make_control, make_method
 from olconv_helpers.study.papers import paper_value
-from olconv_helpers.study.profiles import PROFILES
+from olconv_helpers.study.profiles import PROFILES, settings_for
 from olconv_helpers.study.run import run
 from olconv_helpers.study.study import Study
 
@@ -38,9 +40,50 @@ def test_each_backbone_has_the_papers_size_and_takes_a_joint_step(name):
         before, examples = first.detach().clone(), Examples([PATCHES, objects], labels)
         train(TwoHeads(backbone, objects), examples, examples, Schedule("sgd", 0.01, epochs=1))
     assert not torch.equal(first, before)
-    assert count_parameters(backbone) == pytest.approx(
+    with torch.device("meta"):  # at the demo's input size, some have a dense layer folded
+        whole = ImagenetNetwork(name, False)
+    assert count_parameters(whole, backbone.head) == pytest.approx(
         paper_value("crchisto", name, "parameters"), rel=0.03
     )
+
+
+def test_a_random_start_is_by_setting_only_and_a_named_file_overrides_it(tmp_path):
+    (file := tmp_path / "w.pth").touch()
+    named = settings_for("laptop", {"backbone_weights": {"vgg19": file}})
+    cases = (PROFILES["laptop"], PROFILES["paper"], PROFILES["own"], named)
+    assert [make_method("vgg19", "crchisto", s).weights for s in cases] == [False, True, True, file]
+
+
+def test_a_misspelt_backbone_in_a_setting_is_refused():
+    with pytest.raises(OlconvError, match="did you mean 'resnet50'"):
+        make_method("vgg16", "crchisto", settings_for("demo", {"backbone_sizes": {"resnet5O": 48}}))
+
+
+def test_the_sweeps_names_give_their_layers():
+    method = make_method("cnn-4c2fc-1e-5", "crchisto", PROFILES["laptop"])
+    kinds = [type(layer) for layer in method.new_network(PATCHES, 4).modules()]
+    assert (kinds.count(torch.nn.Conv2d), kinds.count(torch.nn.Linear)) == (4, 2)
+    assert (method.filters, method.schedule.learning_rate) == ((100, 50, 100, 50), 1e-5)
+
+
+def test_the_neighbouring_ensemble_averages_the_49_patches_within_4_pixels(nuclei):
+    settings = settings_for("demo", {"cnn3l_epochs": 1})
+    X = nuclei.samples
+    method = make_method("cnn3l-neighbours", "crchisto", settings).fit(X, X["label"])
+    one = X.query("20 < x < 120 and 20 < y < 120").head(1)
+    shifts = [(a, b) for a in range(-4, 5) for b in range(-4, 5) if a * a + b * b <= 16]
+    moved = pd.concat([one.assign(x=one["x"] + a, y=one["y"] + b) for a, b in shifts])
+    expected = method.backbone_.predict_proba(moved).mean(axis=0)
+    np.testing.assert_allclose(method.predict_proba(one)[0], expected, atol=0.005)
+
+
+def test_importance_is_zero_for_a_feature_that_never_varies(nuclei, monkeypatch):
+    measure = ObjectFeatures.transform
+    monkeypatch.setattr(ObjectFeatures, "transform", lambda *a: measure(*a) * (np.arange(9) != 5))
+    control = make_control("object-mlp-importance", "crchisto", PROFILES["demo"])
+    losses = control.run(nuclei, "grouped").set_index("feature")
+    assert losses.loc["area"].tolist() == [0, 0, 0]
+    assert losses.loc["all nine", "low"] > 0.2
 
 
 @pytest.mark.parametrize(
@@ -71,7 +114,7 @@ def test_weights_come_from_a_named_file(name, file, tmp_path):
 
 def test_a_small_pretrained_network_loads_from_the_hub():
     try:
-        network = ImagenetNetwork("resnet18.a1_in1k", size=32)
+        network = ImagenetNetwork("resnet18", size=32)
     except OlconvError as error:
         pytest.skip(f"the hub cannot be reached: {error}")
     assert network.model.bn1.num_batches_tracked > 0

@@ -16,7 +16,15 @@ from olconv_helpers.data.images import write_png
 from olconv_helpers.evaluation.evaluate import fit_folds, split_for
 from olconv_helpers.evaluation.protocols import make_split
 from olconv_helpers.models.fusion import RULES, fuse
-from olconv_helpers.study.experiments import FUSION, SHUFFLED, experiments
+from olconv_helpers.models.nuclei import FineTuned
+from olconv_helpers.study.experiments import (
+    BACKBONES,
+    DETECTIONS,
+    FUSION,
+    IMPORTANCE,
+    SHUFFLED,
+    experiments,
+)
 from olconv_helpers.study.methods import make_method
 from olconv_helpers.study.profiles import settings_for
 
@@ -25,16 +33,25 @@ SETTINGS = settings_for(
     {
         "cnn3l_epochs": 2,
         "mlp_epochs": 2,
+        "context_steps": 4,
         "field_epochs": 2,
         "field_epoch_steps": 1,
         "field_copies": 1,
     },
 )
-# Fusion and the shuffles are not estimators; test_fusion.py and test_controls.py cover them.
+# Fusion and the controls are not estimators, and have their own tests. The heads are the same code
+# on every backbone, so they are tried on two.
+HEADS = tuple(
+    name + mode
+    for name in BACKBONES
+    if name not in ("cnn3l", "resnet50")
+    for mode in ("-stagewise", "-deep-only")
+)
 METHODS = {
     (experiment.dataset == "crchisto", experiment.method): experiment.dataset
     for experiment in experiments("laptop")
-    if experiment.protocol == "grouped" and not experiment.method.endswith((FUSION, SHUFFLED))
+    if experiment.protocol == "grouped"
+    and not experiment.method.endswith((FUSION, SHUFFLED, IMPORTANCE, DETECTIONS, *HEADS))
 }
 
 
@@ -68,7 +85,8 @@ def first_fold(method, dataset, cache):
 def before_and_after(method, on_nuclei, folder):
     """Fit the first fold, spoil its held-out files and labels in place, and fit it again."""
     if on_nuclei:
-        dataset = generate_nuclei(folder, tiles=6, size=128)
+        small = not isinstance(getattr(method, "backbone", method), FineTuned)
+        dataset = generate_nuclei(folder, tiles=6, size=128 if small else 80)
     else:
         dataset = generate_fields(folder, animals=6, fields=3, shape=(32, 48))
     before = first_fold(method, dataset, folder / "first cache")
@@ -78,7 +96,8 @@ def before_and_after(method, on_nuclei, folder):
         write_png(folder / path, random.integers(0, 256, read_image(path).shape, np.uint8))
     next_class = dict(zip(dataset.classes, np.roll(dataset.classes, 1), strict=True))
     samples.loc[held, "label"] = samples.loc[held, "label"].map(next_class)
-    spoiled = dataclasses.replace(dataset, samples=samples)
+    moved = {path: dataset.centres[path][::2] for path in samples.loc[held, "image"] if on_nuclei}
+    spoiled = dataclasses.replace(dataset, samples=samples, centres={**dataset.centres, **moved})
     return before, first_fold(method, spoiled, folder / "second cache")
 
 

@@ -94,7 +94,7 @@ def test_impossible_splits_are_refused(fields):
     one_sick_rat = fields.samples.query("label == 'control' or group == 'S_00'")
     with pytest.raises(OlconvError, match=r"Fold 3 would train on one class only, \['control'\]"):
         evaluate(Prior(), with_samples(fields, one_sick_rat))
-    with pytest.raises(OlconvError, match="has 1 group"):
+    with pytest.raises(OlconvError, match="is 1 group"):
         evaluate(Prior(), with_samples(fields, fields.samples.assign(group="rat")))
     with pytest.raises(OlconvError, match="no blocks"):
         evaluate(Prior(), fields, "blocked")
@@ -111,3 +111,14 @@ def test_inner_splits_keep_animals_whole_and_both_classes_on_both_sides(fields):
         assert set(labels[train]) == set(labels[held]) == {"control", "sick"}
     with pytest.raises(OlconvError, match="1 group of class 'sick'"):
         inner_folds(labels[:12], groups[:12], 5, seed=0)
+
+
+def test_the_steps_between_published_and_grouped(nuclei):
+    retrained, halves = (make_split(nuclei, p, staged=True) for p in ("retrained", "by-nucleus"))
+    assert retrained.backbone_rows is None
+    assert retrained.samples.loc[retrained.folds[0][1], "synthetic"].any()
+    assert sum(len(test) for _, test in retrained.folds) == len(retrained.samples)
+    ((train, test),) = halves.folds
+    assert "synthetic" not in halves.samples
+    assert abs(len(train) - len(test)) <= 1
+    assert not set(train) & set(test)

@@ -1,8 +1,9 @@
 """From a method, a dataset and a protocol to a predictions table."""
 
+import inspect
 import time
 import warnings
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -38,7 +39,12 @@ class FittedFold:
 
 
 def evaluate(
-    method: Method, dataset: Dataset, protocol: str = "grouped", *, seed: int = 0
+    method: Method,
+    dataset: Dataset,
+    protocol: str = "grouped",
+    *,
+    seed: int = 0,
+    folds: int | None = None,
 ) -> pd.DataFrame:
     """Train a copy of `method` in each fold and return the held-out predictions.
 
@@ -55,15 +61,22 @@ def evaluate(
         images. ``"published"`` is the paper's protocol, which leaks.
     seed
         For the protocol's random choices.
+    folds
+        Under ``"grouped"``, where the dataset fixes none: by default five, or one for each animal.
     """
-    split = split_for(method, dataset, protocol, seed)
-    folds = fit_folds(method, split, dataset.classes)
-    return pd.concat([fold.table for fold in folds], ignore_index=True)
+    split = split_for(method, dataset, protocol, seed, folds)
+    return pd.concat(
+        [fold.table for fold in fit_folds(method, split, dataset.classes)], ignore_index=True
+    )
 
 
-def split_for(method: Method, dataset: Dataset, protocol: str, seed: int) -> Split:
+def split_for(
+    method: Method, dataset: Dataset, protocol: str, seed: int, folds: int | None = None
+) -> Split:
     """Return the split that `protocol` gives this kind of method."""
-    return make_split(dataset, protocol, seed=seed, staged=hasattr(method, "fit_backbone"))
+    return make_split(
+        dataset, protocol, seed=seed, staged=hasattr(method, "fit_backbone"), folds=folds
+    )
 
 
 def fit_folds(
@@ -71,7 +84,8 @@ def fit_folds(
 ) -> Iterator[FittedFold]:
     """Fit and score the folds one at a time, except those numbered in `skip`."""
     for number, (train, _) in enumerate(split.folds):
-        _check_classes(split.labels(train), classes, number)
+        if number not in skip:
+            _check_classes(split.labels(train), classes, number)
     model: Any = None
     for number, (train, test) in enumerate(split.folds):
         if number in skip:
@@ -80,7 +94,7 @@ def fit_folds(
         X, y = split.inputs(train), split.labels(train)
         if split.backbone_rows is None:
             model = clone(method, safe=False)
-            model.fit(X, y)
+            fit(model, X, y, split.centres)
         else:
             if model is None:
                 model = clone(method, safe=False)
@@ -98,6 +112,19 @@ def fit_folds(
         probability[:, columns] = predicted
         table = predictions_table(split.samples.iloc[test], number, classes, probability)
         yield FittedFold(number, model, table, time.perf_counter() - start)
+
+
+def needs_centres(method: Method) -> bool:
+    """Say whether a method also learns to find nuclei."""
+    return "centres" in inspect.signature(method.fit).parameters
+
+
+def fit(method: Method, X: pd.DataFrame, y: np.ndarray, centres: Mapping[str, np.ndarray]) -> None:
+    """Fit a method, giving one that finds nuclei the `centres` of its training images only."""
+    extras = {}
+    if needs_centres(method) and "image" in X:
+        extras["centres"] = {name: centres[name] for name in X["image"].unique() if name in centres}
+    method.fit(X, y, **extras)
 
 
 def _check_classes(labels: np.ndarray, classes: tuple[str, ...], fold: int) -> None:

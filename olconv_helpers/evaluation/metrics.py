@@ -35,7 +35,7 @@ def intervals(table: pd.DataFrame, *, draws: int = DRAWS, seed: int = 0) -> pd.D
 
     Groups of one class, such as animals, are resampled within their class.
     """
-    return _summary(_weighted_scores(table, *bootstrap_weights(table, draws, seed)))
+    return summarise(_weighted_scores(table, *bootstrap_weights(table, draws, seed)))
 
 
 def paired_difference(
@@ -44,7 +44,7 @@ def paired_difference(
     """Return :func:`intervals` for `table` minus `baseline`, drawing the same groups for both."""
     table, baseline = aligned([table, baseline])
     drawn = bootstrap_weights(table, draws, seed)
-    return _summary(_weighted_scores(table, *drawn) - _weighted_scores(baseline, *drawn))
+    return summarise(_weighted_scores(table, *drawn) - _weighted_scores(baseline, *drawn))
 
 
 def roc_curves(table: pd.DataFrame) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -78,7 +78,8 @@ def bootstrap_weights(table: pd.DataFrame, draws: int, seed: int) -> tuple[np.nd
     return member, weights
 
 
-def _summary(values: pd.DataFrame) -> pd.DataFrame:
+def summarise(values: pd.DataFrame) -> pd.DataFrame:
+    """Turn a row of scores, and a row for each draw, into ``estimate``, ``low`` and ``high``."""
     low, high = values.iloc[1:].quantile([0.025, 0.975]).to_numpy()
     return pd.DataFrame({"estimate": values.iloc[0], "low": low, "high": high})
 

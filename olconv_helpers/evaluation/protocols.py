@@ -1,6 +1,12 @@
-"""Who trains and who is scored: ``published``, ``grouped`` and ``blocked``."""
+"""Who trains and who is scored: ``published``, ``grouped`` and ``blocked``.
 
-from dataclasses import dataclass
+Two more lie between the first two, for nuclei. ``retrained`` oversamples everything and then
+refits the whole method in each of two folds. ``by-nucleus`` trains on a random half of the real
+nuclei and scores the other half.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,8 +22,15 @@ from olconv_helpers.evaluation.inner_splits import (
 )
 
 # How each protocol is named wherever a reader sees it.
-PROTOCOLS = {"published": "published (leaky)", "grouped": "grouped", "blocked": "blocked"}
+PROTOCOLS = {
+    "published": "published (leaky)",
+    "retrained": "retrained (leaky)",
+    "by-nucleus": "by nucleus (leaky)",
+    "grouped": "grouped",
+    "blocked": "blocked",
+}
 
+MOST_SINGLE_FOLDS = 30
 TEST_SHARE = 0.15  # OLConvNet splits its nuclei 70/15/15
 VALIDATION_SHARE = 0.15 / 0.85  # of what is left
 
@@ -37,12 +50,15 @@ class Split:
         splits ignore images and animals just as the outer one does.
     backbone_rows : ndarray or None
         Rows that train a staged method's backbone once, for all the folds.
+    centres : mapping
+        The dataset's, where images stay on one side.
     """
 
     samples: pd.DataFrame
     folds: list[Fold]
     keeps_groups: bool = True
     backbone_rows: np.ndarray | None = None
+    centres: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def inputs(self, rows: np.ndarray) -> pd.DataFrame:
         """Return what a method may see of these rows: never their labels."""
@@ -56,37 +72,57 @@ class Split:
         return np.asarray(self.samples["label"].iloc[rows].tolist())
 
 
-def make_split(dataset: Dataset, protocol: str, *, seed: int = 0, staged: bool = False) -> Split:
-    """Split `dataset`. `staged` says that the method trains a backbone and then a head."""
+def make_split(
+    dataset: Dataset,
+    protocol: str,
+    *,
+    seed: int = 0,
+    staged: bool = False,
+    folds: int | None = None,
+) -> Split:
+    """Split `dataset`. `staged` says that the method trains a backbone and then a head.
+
+    Where the dataset fixes none, ``grouped`` has `folds` folds: by default five, or one for each
+    animal if there are at most 30.
+    """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
     samples = dataset.samples.reset_index(drop=True)
-    if protocol == "published":
-        if dataset.has_nuclei:
-            return _published_nuclei(samples, seed, staged)
+    if protocol == "published" and not dataset.has_nuclei:
         return Split(samples, inner_folds(*_ungrouped(samples), 10, seed), keeps_groups=False)
+    if protocol in ("retrained", "by-nucleus") and not dataset.has_nuclei:
+        raise OlconvError(f"'{protocol}' splits nuclei, and {dataset.name} has fields.")
+    if protocol == "by-nucleus":
+        return Split(samples, inner_folds(*_ungrouped(samples), 2, seed)[:1], keeps_groups=False)
+    if protocol in ("published", "retrained"):
+        return _oversampled_nuclei(samples, seed, staged, retrained=protocol == "retrained")
     if protocol in dataset.folds:
         fold = samples["group"].map(dataset.folds[protocol])
         if fold.isna().any():
             group = samples["group"][fold.isna()].iloc[0]
             raise OlconvError(f"The {protocol} folds of {dataset.name} lack '{group}': add it.")
-        return Split(samples, [holding_out(fold == number) for number in np.unique(fold)])
+        fixed = [holding_out(fold == number) for number in np.unique(fold)]
+        return Split(samples, fixed, centres=dataset.centres)
     if protocol == "blocked":
         raise OlconvError(f"{dataset.name} defines no blocks of groups: use 'grouped'.")
     labels, groups = samples["label"].to_numpy(), samples["group"].to_numpy()
     member, strata = group_strata(labels, groups)
     if len(strata) < 2:
-        raise OlconvError(f"{dataset.name} has 1 group, so none can be held out: add groups.")
-    if dataset.has_nuclei:
-        return Split(samples, inner_folds(labels, groups, 5, seed))
-    return Split(samples, [holding_out(member == number) for number in range(len(strata))])
+        raise OlconvError(
+            "There is 1 group, so none can be held out: add groups, or train with --folds 0."
+        )
+    if folds is None and not dataset.has_nuclei and len(strata) <= MOST_SINGLE_FOLDS:
+        return Split(samples, [holding_out(member == number) for number in range(len(strata))])
+    # An image of nuclei may happen to hold one class, which is no reason to stratify by it.
+    kinds = np.zeros(len(labels)) if dataset.has_nuclei else labels
+    return Split(samples, inner_folds(kinds, groups, folds or 5, seed), centres=dataset.centres)
 
 
 def _ungrouped(samples: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return samples["label"].to_numpy(), np.arange(len(samples))
 
 
-def _published_nuclei(samples: pd.DataFrame, seed: int, staged: bool) -> Split:
+def _oversampled_nuclei(samples: pd.DataFrame, seed: int, staged: bool, retrained: bool) -> Split:
     """ADASYN on everything, then 70/15/15 by nucleus (section 4.1).
 
     A staged method keeps the backbone of that split and has its head cross-validated in two
@@ -95,9 +131,11 @@ def _published_nuclei(samples: pd.DataFrame, seed: int, staged: bool) -> Split:
     from olconv_helpers.data.balancing import oversample  # imbalanced-learn is slow to import
 
     samples = oversample(samples, seed)
+    folds = inner_folds(*_ungrouped(samples), 2, seed)
+    if retrained:
+        return Split(samples, folds, keeps_groups=False)
     train, test = validation_split(*_ungrouped(samples), TEST_SHARE, seed)
     if not staged:
         return Split(samples, [(train, test)], keeps_groups=False)
     samples["seen_in_training"] = samples.index.isin(train)
-    folds = inner_folds(*_ungrouped(samples), 2, seed)
     return Split(samples, folds, keeps_groups=False, backbone_rows=train)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 from olconv_helpers.errors import unknown
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.field_features import FieldFeatures
-from olconv_helpers.models.svm import GridSvm
+from olconv_helpers.models.svm import GridSvm, OneAgainstRest
 
 # The paper's settings, each built from a seed.
 CLASSIFIERS: dict[str, Callable[[int], Any]] = {
@@ -77,7 +77,8 @@ class FieldClassifier(TableClassifier):
         self.columns_ = best_by_chi2(features, y, self.select) if self.select else slice(None)
         self.scaler_ = svm_scaler()
         scaled = self.scaler_.fit_transform(features[:, self.columns_].astype(float))
-        self.model_ = CLASSIFIERS[self.classifier](self.seed)
+        many = self.classifier == "svm" and len(np.unique(y)) > 2
+        self.model_ = (OneAgainstRest if many else CLASSIFIERS[self.classifier])(self.seed)
         extras = {
             "groups": X["group"].to_numpy(),
             "sample_weight": compute_sample_weight("balanced", y),

@@ -144,5 +144,10 @@ class FieldCnn(TableClassifier):
         self.report_ = {"parameters": count_parameters(self.network_), "curve": curve}
         return self
 
+    def blank_network(self) -> nn.Module:
+        """Return a network that the fitted one's weights can be loaded into."""
+        images = np.zeros((1, self.size, self.size, 3), np.uint8)
+        return field_network(self.architecture, images, len(self.classes_))
+
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         return predict_probabilities(self.network_, [self._images(X, 0)[:, 0]])

@@ -14,10 +14,10 @@ import torch
 from sklearn.base import clone
 from torch import nn
 
-from olconv_helpers.cache import Arrays, cached
+from olconv_helpers.cache import Arrays, cached, remembered_rows
 from olconv_helpers.data.balancing import oversample
 from olconv_helpers.data.dataset import table_digest
-from olconv_helpers.data.patches import read_patches
+from olconv_helpers.data.patches import PATCH_SIZE, check_nuclei, read_patches
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.evaluation.inner_splits import validation_split
 from olconv_helpers.evaluation.protocols import VALIDATION_SHARE
@@ -27,6 +27,7 @@ from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.description import describe
 from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.olconvnet import Mlp, Standardise, TwoHeads, cnn3l
+from olconv_helpers.models.streamline import fold_dense_layer, streamline
 from olconv_helpers.models.training import (
     CURVE_COLUMNS,
     Curve,
@@ -56,7 +57,8 @@ class _PatchMethod(TableClassifier):
     schedule: Schedule
     seed: int
 
-    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+    def inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+        """Return what the network reads of these patches. Object features come last."""
         raise NotImplementedError
 
     def _build(self, inputs: list[np.ndarray]) -> nn.Module:
@@ -66,7 +68,7 @@ class _PatchMethod(TableClassifier):
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         """Fit on a table of nuclei with the columns ``image, x, y, group``."""
-        _check_table(X)
+        check_nuclei(X)
         self.classes_, codes = np.unique(y, return_inverse=True)
         samples = X.assign(label=codes)
         rows = validation_split(codes, X["group"].to_numpy(), VALIDATION_SHARE, self.seed)
@@ -83,24 +85,22 @@ class _PatchMethod(TableClassifier):
         }
         return self
 
+    def blank_network(self) -> nn.Module:
+        """Return a network that the fitted one's weights can be loaded into."""
+        return self._build(self.inputs(np.zeros((2, PATCH_SIZE, PATCH_SIZE, 3), np.uint8)))
+
     def _examples(self, samples: pd.DataFrame) -> Examples:
-        return Examples(self._inputs(read_patches(samples)), samples["label"].to_numpy())
+        return Examples(self.inputs(read_patches(samples)), samples["label"].to_numpy())
 
     def _train(self, examples: Examples, sides: _Sides) -> Curve:
         return train(self.network_, examples, self._examples(sides.validation), self.schedule)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
-        _check_table(X)
         # In slices, since the deep features of a whole fold take gigabytes.
         slices = np.array_split(read_patches(X), len(X) // 2048 + 1)
         return np.concatenate(
-            [predict_probabilities(self.network_, self._inputs(s)) for s in slices]
+            [predict_probabilities(self.network_, self.inputs(s)) for s in slices]
         )
-
-
-def _check_table(X: pd.DataFrame) -> None:
-    if not {"image", "x", "y"} <= set(X):
-        raise OlconvError("This method classifies nuclei: give it the columns image, x and y.")
 
 
 class ObjectMlp(_PatchMethod):
@@ -110,7 +110,7 @@ class ObjectMlp(_PatchMethod):
         self.schedule = schedule
         self.seed = seed
 
-    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+    def inputs(self, patches: np.ndarray) -> list[np.ndarray]:
         return [ObjectFeatures().transform(patches)]
 
 
@@ -125,7 +125,7 @@ class Backbone(_PatchMethod):
         """Return the trained trunk's ``(n, features)`` output in half precision."""
         return apply(self.network_.get_submodule("trunk"), [patches], torch.float16)
 
-    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+    def inputs(self, patches: np.ndarray) -> list[np.ndarray]:
         return [patches]
 
     def _build(self, inputs: list[np.ndarray]) -> nn.Module:
@@ -163,6 +163,25 @@ class Cnn3l(Backbone):
         return cnn3l(patches.mean(axis=0), classes, self.filters)
 
 
+class Cnn3lVariant(Backbone):
+    """CNN3L with other convolutions, or a `hidden` linear layer of that many units (Fig. 6)."""
+
+    def __init__(
+        self,
+        filters: tuple[int, ...] = (32, 64, 128),
+        hidden: int = 0,
+        schedule: Schedule = CNN_SCHEDULE,
+        seed: int = 0,
+    ) -> None:
+        self.filters = filters
+        self.hidden = hidden
+        self.schedule = schedule
+        self.seed = seed
+
+    def new_network(self, patches: np.ndarray, classes: int) -> nn.Sequential:
+        return cnn3l(patches.mean(axis=0), classes, self.filters, self.hidden)
+
+
 class FineTuned(Backbone):
     """An ImageNet network with a new last layer, and all its layers trained (Table 1).
 
@@ -186,13 +205,20 @@ class FineTuned(Backbone):
 
     def new_network(self, patches: np.ndarray, classes: int) -> nn.Sequential:
         trunk = ImagenetNetwork(self.network, self.weights, self.size)
+        streamline(trunk.model)
         try:
+            fold_dense_layer(trunk.model, trunk.size)
             width = apply(trunk, [patches[:1]]).shape[1]
         except (RuntimeError, AssertionError) as error:
             raise OlconvError(
                 f"{self.network} does not take {trunk.size}-pixel inputs: change its size."
             ) from error
         return nn.Sequential(OrderedDict(trunk=trunk.cpu(), head=nn.Linear(width, classes)))
+
+    def deep_features(self, patches: np.ndarray) -> np.ndarray:
+        """Run the trunk once on each patch, however many heads and folds ask."""
+        trained = digest(describe(self), self.network_.get_parameter("head.weight").tolist())
+        return remembered_rows(trained, patches, super().deep_features)
 
 
 class Stagewise(_PatchMethod):
@@ -222,14 +248,14 @@ class Stagewise(_PatchMethod):
         self.report_["backbone_curve"] = self.backbone_.report_["curve"]
         return self
 
-    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+    def inputs(self, patches: np.ndarray) -> list[np.ndarray]:
         return [self.backbone_.deep_features(patches), ObjectFeatures().transform(patches)]
 
 
 class DeepOnly(Stagewise):
     """Stagewise training without the object features: a control for what they add."""
 
-    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+    def inputs(self, patches: np.ndarray) -> list[np.ndarray]:
         return [self.backbone_.deep_features(patches)]
 
 
@@ -243,7 +269,7 @@ class EndToEnd(_PatchMethod):
         self.schedule = schedule
         self.seed = seed
 
-    def _inputs(self, patches: np.ndarray) -> list[np.ndarray]:
+    def inputs(self, patches: np.ndarray) -> list[np.ndarray]:
         return [patches, ObjectFeatures().transform(patches)]
 
     def _build(self, inputs: list[np.ndarray]) -> nn.Module:

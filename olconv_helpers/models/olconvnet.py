@@ -36,19 +36,21 @@ class Flatten(nn.Module):
 
 
 def cnn3l(
-    mean_image: np.ndarray, classes: int, filters: tuple[int, ...] = (100, 50, 100)
+    mean_image: np.ndarray, classes: int, filters: tuple[int, ...] = (100, 50, 100), hidden: int = 0
 ) -> nn.Sequential:
     """Build CNN3L: a ``trunk`` that gives the deep features, and a linear ``head``.
 
     The first convolution is 5×5 and the others 3×3. Padding each by 1 gives the paper's 48,400
-    features for a 27×27 patch.
+    features for a 27×27 patch. `hidden` units add a linear layer to the trunk.
     """
     layers: list[nn.Module] = [Pixels(mean_image, PIXEL_SPREAD)]
     for depth, (before, after) in enumerate(zip((3, *filters), filters, strict=False)):
         layers += [nn.Conv2d(before, after, 3 if depth else 5, padding=1), ReluPool()]
     height, width = (side - 2 - len(filters) for side in mean_image.shape[:2])
-    head = nn.Linear(height * width * filters[-1], classes)
-    return nn.Sequential(OrderedDict(trunk=nn.Sequential(*layers, Flatten()), head=head))
+    features = height * width * filters[-1]
+    layers += [Flatten(), nn.Linear(features, hidden), nn.ReLU()] if hidden else [Flatten()]
+    head = nn.Linear(hidden or features, classes)
+    return nn.Sequential(OrderedDict(trunk=nn.Sequential(*layers), head=head))
 
 
 def layer_table(network: nn.Module, images: np.ndarray) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 
-from olconv_helpers.errors import OlconvError
+from olconv_helpers.errors import OlconvError, naming
 from olconv_helpers.evaluation.inner_splits import Fold, inner_folds
 from olconv_helpers.models.smo import solve_path
 from olconv_helpers.parallel import thread_map
@@ -123,3 +123,25 @@ class GridSvm(ClassifierMixin, BaseEstimator):
     def predict(self, X: np.ndarray) -> np.ndarray:
         """Return the more probable class."""
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class OneAgainstRest(ClassifierMixin, BaseEstimator):
+    """A :class:`GridSvm` for each of three or more classes, with their probabilities rescaled."""
+
+    def __init__(self, seed: int = 0) -> None:
+        self.seed = seed
+
+    def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
+        """Search a grid for each class. ``grid_`` is their mean."""
+        self.classes_ = np.unique(y)
+        self.svms_ = []
+        for name in self.classes_:
+            with naming(f"Class '{name}' against the rest"):
+                self.svms_.append(GridSvm(self.seed).fit(X, y == name, groups))
+        self.grid_ = np.mean([svm.grid_ for svm in self.svms_], axis=0)
+        return self
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        """Return ``(n, classes)`` probabilities."""
+        shares = np.column_stack([svm.predict_proba(X)[:, 1] for svm in self.svms_]) + 1e-12
+        return shares / shares.sum(axis=1, keepdims=True)
