@@ -24,6 +24,15 @@ from olconv_helpers.study.study import Study
         ("run --profile laptop", "img1.bmp is missing (600 of 600 files need fetching): run `olc"),
         ("run --record", "--record keeps real-data results"),
         ("run --record --profile laptop -p seed=1", "without -p"),
+        ("run --profile own", "add --data MANIFEST"),
+        ("run --mpp 0.25", "mpp is for your own data"),
+        ("run --data absent.csv", "No such file or directory"),
+        ("train absent.csv --out . ", "is a folder"),
+        ("train absent.csv --out m --folds 1", "--folds must be 2 or more"),
+        ("predict a.png --out a.txt", "name a file that ends in .csv, .parquet, .geojson"),
+        ("predict a.png --out a.csv --mpp 40", "number of microns from 0.02 to 20"),
+        ("predict a.png --out a.csv", "Cannot read the image"),
+        ("inspect absent.csv", "There is no file absent.csv"),
         ("list --profile big", "choose from demo, laptop, paper"),
         ("fetch crchisto --from absent.zip", "No such file or directory: 'absent.zip'"),
     ],
@@ -53,11 +62,12 @@ def test_only_runs_the_methods_named_and_list_shows_them(tmp_path):
     assert ["generated-nuclei", "cnn3l", "missing", "missing", "missing"] in rows
 
 
-@pytest.mark.parametrize("command", ["--help", "list"])
+@pytest.mark.parametrize("command", ["--help", "list", "inspect points.csv"])
 def test_light_commands_do_not_import_pytorch(command, tmp_path):
+    (tmp_path / "points.csv").write_text("x,y,label\n1,2,a\n")
     script = "from olconv_helpers.cli import main; main()"
     ran = subprocess.run(
-        [sys.executable, "-X", "importtime", "-c", script, command],
+        [sys.executable, "-X", "importtime", "-c", script, *command.split()],
         capture_output=True,
         text=True,
         check=True,

@@ -4,8 +4,16 @@ import numpy as np
 import pytest
 
 from olconv_helpers.evaluation import scores
-from olconv_helpers.study.experiments import SHUFFLED, Experiment, experiments
+from olconv_helpers.study import backbone_tables
+from olconv_helpers.study.experiments import (
+    DETECTIONS,
+    IMPORTANCE,
+    SHUFFLED,
+    Experiment,
+    experiments,
+)
 from olconv_helpers.study.record import Record
+from olconv_helpers.study.report import Report
 from olconv_helpers.study.study import Study
 
 FOLDER = Record().store.folder
@@ -24,9 +32,12 @@ def test_every_experiment_is_recorded_whole():
             assert result.table["shuffle"].tolist() == list(range(200))
             continue
         table = result.table
+        if experiment.method.endswith((IMPORTANCE, DETECTIONS)):
+            assert len(table) == 10 or table["count"][table["marked"]].sum() == 29_756
+            continue
         assert table["sample"].is_unique
         np.testing.assert_allclose(table.filter(regex="^p_").sum(axis=1), 1, rtol=1e-5)
-        if experiment.protocol != "published":
+        if experiment.protocol in ("grouped", "blocked"):
             assert (table.groupby("group")["fold"].nunique() == 1).all()
             assert "synthetic" not in table
 
@@ -53,3 +64,16 @@ def test_cheap_experiments_have_not_drifted(experiment, tmp_path):
     again = scores(Study("laptop", tmp_path, retrain=True).predictions(*experiment))
     recorded = scores(Record().result(*experiment).table)
     np.testing.assert_allclose(again[["f1", "auc"]], recorded[["f1", "auc"]], atol=0.01)
+
+
+def test_every_table_marks_the_backbones_that_started_from_random_weights():
+    report = Report(Record(), draws=10)
+    tables = [
+        report.beside_paper(1, "crchisto", backbone_tables.in_mode()),
+        report.beside_paper(2, "crchisto", backbone_tables.in_mode("-end-to-end")),
+        backbone_tables.cost_table(report),
+        backbone_tables.added_by_objects(report),
+    ]
+    for table in tables:
+        marked = {row for row in table.index.get_level_values(0) if "(random start)" in row}
+        assert {row.split()[0].split("-")[0] for row in marked} == {"alexnet", "vgg19"}

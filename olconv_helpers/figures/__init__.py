@@ -9,13 +9,25 @@ from olconv_helpers.figures.diagrams import (
 )
 from olconv_helpers.figures.features import plot_by_class, plot_histograms, plot_lbp_neighbourhood
 from olconv_helpers.figures.images import (
+    blend_families,
     brightest_part,
+    display_gain,
     examples_by_class,
     gallery,
+    mark_calls,
     mark_nuclei,
     outlined,
     show_image,
     show_map,
+    view_of,
+)
+from olconv_helpers.figures.models import (
+    confident_mistakes,
+    plot_accuracy_curves,
+    plot_cost,
+    plot_reliability,
+    with_calls,
+    worst_fields,
 )
 from olconv_helpers.figures.results import (
     plot_animals,
@@ -25,12 +37,16 @@ from olconv_helpers.figures.results import (
     plot_grid,
     plot_roc,
     plot_spread,
+    plot_steps,
     plot_training,
 )
 from olconv_helpers.figures.style import panel, panels, use_style
 
 __all__ = [
+    "blend_families",
     "brightest_part",
+    "confident_mistakes",
+    "display_gain",
     "draw_feature_fusion",
     "draw_feature_learning",
     "draw_glia_study",
@@ -38,22 +54,30 @@ __all__ = [
     "draw_olconvnet",
     "examples_by_class",
     "gallery",
+    "mark_calls",
     "mark_nuclei",
     "outlined",
     "panel",
     "panels",
+    "plot_accuracy_curves",
     "plot_animals",
     "plot_by_class",
     "plot_confusion",
+    "plot_cost",
     "plot_differences",
     "plot_estimates",
     "plot_grid",
     "plot_histograms",
     "plot_lbp_neighbourhood",
+    "plot_reliability",
     "plot_roc",
     "plot_spread",
+    "plot_steps",
     "plot_training",
     "show_image",
     "show_map",
     "use_style",
+    "view_of",
+    "with_calls",
+    "worst_fields",
 ]

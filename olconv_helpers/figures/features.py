@@ -8,8 +8,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 
+from olconv_helpers.colours import BLUE, ORANGE, class_colours
 from olconv_helpers.features.lbp import lbp_codes
-from olconv_helpers.figures.style import BLUE, ORANGE, class_colours
 
 UNITS = {
     "intensity": "grey value, 0–255",

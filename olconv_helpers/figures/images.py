@@ -1,14 +1,16 @@
 """Micrographs, galleries of patches, and images of intermediate steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from olconv_helpers.colours import class_colours
+from olconv_helpers.data.patches import PATCH_SIZE, marked_pictures, read_patches
+from olconv_helpers.data.tiling import tiles_of_points
 from olconv_helpers.features.segmentation import outline
-from olconv_helpers.figures.style import class_colours
 
 
 def _scale_bar(ax: Axes, pixels: float, mpp: float | None) -> None:
@@ -52,9 +54,36 @@ def show_map(values: np.ndarray, *, ax: Axes, cmap: str = "viridis") -> Axes:
     return ax
 
 
-def mark_nuclei(samples: pd.DataFrame, *, ax: Axes) -> Axes:
+def view_of(samples: pd.DataFrame, side: int = 512) -> tuple[np.ndarray, pd.DataFrame]:
+    """Return the square with the most nuclei in the image that has most, and its samples.
+
+    Both are at the working scale, and the samples' ``x, y`` start at the square's corner.
+    """
+    samples = samples[samples["image"] == samples["image"].value_counts().idxmax()]
+    picture, scale, _, points = next(marked_pictures(samples))
+    tile, rows = max(
+        tiles_of_points(picture.frame(scale), points, side).items(), key=lambda t: len(t[1])
+    )
+    box = tile.core.grown(16).within(picture.frame(scale))
+    x, y = (points[rows] - box[:2]).T
+    return picture.read(box, scale), samples.iloc[rows].assign(x=x, y=y)
+
+
+def display_gain(image: np.ndarray) -> int:
+    """Return 2 for a dark field, which is then shown twice as bright, and otherwise 1."""
+    return 2 if image.mean() < 64 else 1
+
+
+def mark_calls(called: pd.DataFrame, *, ax: Axes, classes: Sequence[str]) -> Axes:
+    """Mark each nucleus by its ``predicted`` class, with a ring around those that are wrong."""
+    wrong = called[called["label"] != called["predicted"]]
+    ax.scatter(wrong["x"], wrong["y"], s=60, facecolors="none", edgecolors="black", label="wrong")
+    return mark_nuclei(called.assign(label=called["predicted"]), ax=ax, classes=classes)
+
+
+def mark_nuclei(samples: pd.DataFrame, *, ax: Axes, classes: Sequence[str] = ()) -> Axes:
     """Mark the ``x, y`` of each nucleus in its class's colour, with a legend beside the image."""
-    for label, colour in class_colours(sorted(samples["label"].unique())).items():
+    for label, colour in class_colours(classes or sorted(samples["label"].unique())).items():
         points = samples[samples["label"] == label]
         ax.scatter(
             points["x"], points["y"], s=16, c=colour, edgecolors="white", lw=0.6, label=label
@@ -73,6 +102,19 @@ def examples_by_class(labels: pd.Series, count: int, seed: int = 0) -> dict[str,
 def outlined(patches: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """Return the patches with the edge of each mask drawn in yellow."""
     return np.where(outline(masks)[..., None], np.array([240, 228, 66], np.uint8), patches)
+
+
+def blend_families(balanced: pd.DataFrame, count: int) -> dict[str, np.ndarray]:
+    """Return up to `count` synthetic patches of an oversampled table, and each one's parents."""
+    made = balanced[balanced["synthetic"]]
+    if made.empty:
+        return {"no class is small": np.full((count, PATCH_SIZE, PATCH_SIZE, 3), 255, np.uint8)}
+    made = made.sample(min(count, len(made)), random_state=0)
+    return {
+        "nearer parent": read_patches(made.assign(mix=0.0)),
+        "synthetic": read_patches(made),
+        "other parent": read_patches(made.assign(mix=1.0)),
+    }
 
 
 def _as_rgb(stack: np.ndarray) -> np.ndarray:

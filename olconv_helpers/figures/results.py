@@ -8,10 +8,11 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from olconv_helpers.colours import BLUE, GREY, VERMILION, class_colours
 from olconv_helpers.evaluation.metrics import confusion, roc_curves, scores
 from olconv_helpers.evaluation.predictions import classes_of
 from olconv_helpers.evaluation.protocols import PROTOCOLS
-from olconv_helpers.figures.style import BLUE, GREY, SOURCES, VERMILION, class_colours
+from olconv_helpers.figures.style import SOURCES
 from olconv_helpers.models.svm import LOG2_C, LOG2_GAMMA
 
 F1_LABEL = "weighted F1"
@@ -34,12 +35,23 @@ def plot_estimates(estimates: pd.DataFrame, *, ax: Axes, xlabel: str = F1_LABEL)
         ax.hlines(y, points["low"], points["high"], colour, lw=1.2)
         label = f"ours, {PROTOCOLS[source]}" if source in PROTOCOLS else "the paper's"
         ax.plot(points["estimate"], y, marker, color=colour, markersize=5, label=label)
+    return _shared_legend(_banded(rows, ax, xlabel))
+
+
+def _banded(rows: Sequence[str], ax: Axes, xlabel: str) -> Axes:
     for number in range(0, len(rows), 2):
         ax.axhspan(number - 0.5, number + 0.5, color="0.96", zorder=0)
     ax.set_yticks(range(len(rows)), rows)
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=xlabel)
     ax.grid(axis="x")
-    return _shared_legend(ax)
+    return ax
+
+
+def plot_steps(steps: pd.DataFrame, *, ax: Axes) -> Axes:
+    """Draw each row's ``estimate`` from ``low`` to ``high``, joined from the top down."""
+    ax.hlines(range(len(steps)), steps["low"], steps["high"], BLUE, lw=1.2)
+    ax.plot(steps["estimate"], range(len(steps)), "o-", color=BLUE, lw=0.6, markersize=5)
+    return _banded(list(steps.index), ax, F1_LABEL)
 
 
 def plot_differences(differences: pd.DataFrame, *, ax: Axes) -> Axes:
@@ -48,15 +60,22 @@ def plot_differences(differences: pd.DataFrame, *, ax: Axes) -> Axes:
     return plot_estimates(differences, ax=ax, xlabel=f"difference in {F1_LABEL}")
 
 
-def plot_roc(table: pd.DataFrame, *, ax: Axes) -> Axes:
-    """Draw each class against the rest, with its area in the legend."""
+def plot_roc(table: pd.DataFrame, *, ax: Axes, size: float = 9) -> Axes:
+    """Draw each class against the rest, with its area in a legend of that font `size`."""
     areas, colours = scores(table), class_colours(classes_of(table))
     ax.plot([0, 1], [0, 1], ":", color=GREY, lw=1)
     for name, rates in roc_curves(table).items():
         ax.plot(*rates, color=colours[name], label=f"{name} {areas[f'auc:{name}']:.3f}")
     ax.set(xlabel="false positive rate", ylabel="true positive rate", aspect="equal")
     averages = f"AUC: macro {areas['auc']:.3f}, micro {areas['auc_micro']:.3f}"
-    ax.legend(loc="lower right", title=averages, title_fontsize=9, frameon=True, edgecolor="white")
+    ax.legend(
+        loc="lower right",
+        title=averages,
+        fontsize=size,
+        title_fontsize=size,
+        frameon=True,
+        edgecolor="white",
+    )
     return ax
 
 

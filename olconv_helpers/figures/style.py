@@ -1,4 +1,4 @@
-"""The book's one look: Okabe and Ito's colour-blind-safe colours, and lettered panels."""
+"""The book's one look: its style file, and lettered panels."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,20 +7,10 @@ from string import ascii_lowercase
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
+from olconv_helpers.colours import BLUE, GREEN, VERMILION
+
 WIDTH = 8.0  # inches: the book's text column
 
-BLUE, ORANGE, GREEN, PURPLE = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
-SKY, VERMILION, GREY = "#56B4E9", "#D55E00", "#666666"
-PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, GREY)
-
-_CLASSES = {
-    "epithelial": BLUE,
-    "fibroblast": ORANGE,
-    "inflammatory": GREEN,
-    "miscellaneous": PURPLE,
-    "control": SKY,
-    "sick": VERMILION,
-}
 # Colour and marker of the paper's numbers and of ours under each protocol.
 SOURCES = {
     "paper": ("black", "x"),
@@ -33,11 +23,6 @@ SOURCES = {
 def use_style() -> None:
     """Apply the style file to all later figures."""
     plt.style.use(Path(__file__).with_name("olconv.mplstyle"))
-
-
-def class_colours(classes: Sequence[str]) -> dict[str, str]:
-    """Return each class's colour, the same in every figure."""
-    return {name: _CLASSES.get(name, PALETTE[k % len(PALETTE)]) for k, name in enumerate(classes)}
 
 
 def panel(height: float = 3.0, width: float = WIDTH) -> Axes:

@@ -10,6 +10,7 @@ from typing import Any
 
 import nbformat
 import papermill
+import yaml
 
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.study.record import PROJECT
@@ -28,9 +29,17 @@ def copy_sources(folder: Path) -> list[Path]:
     return sorted(folder.glob("notebooks/*.ipynb"))
 
 
-def chapter_study(notebook: Path) -> str | None:
-    """Return the study that a chapter belongs to, or None if it belongs to both."""
-    return nbformat.read(notebook, 4).metadata.get("olconv", {}).get("study")
+def open_with(folder: Path, chapter: str) -> None:
+    """Swap a chapter of the book in `folder` with its front page."""
+    contents = yaml.safe_load((folder / "_toc.yml").read_bytes())
+    entry = next(c for part in contents["parts"] for c in part["chapters"] if c["file"] == chapter)
+    entry.update(file=contents["root"], title="Findings on the papers' data")
+    (folder / "_toc.yml").write_text(yaml.safe_dump(contents | {"root": chapter}), "utf-8")
+
+
+def chapter_needs(notebook: Path) -> Mapping[str, str]:
+    """Return the ``study`` that a chapter belongs to and the ``data`` it needs, if it says."""
+    return nbformat.read(notebook, 4).metadata.get("olconv", {})
 
 
 def execute(notebook: Path, parameters: Mapping[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import atexit
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -54,9 +55,15 @@ def open_study(namespace: Mapping[str, Any], *, recorded: bool = False) -> tuple
             "teach the method and are not results. Whatever is marked *real data* comes from the "
             "recorded `laptop` run."
         )
+    elif study.profile == "own":
+        say(
+            f"> Made with {_profile_text(study)}. The steps run on **your data**; the text around "
+            "them describes the papers'. Whatever is marked *real data* comes from the recorded "
+            "`laptop` run on the papers' data."
+        )
     else:
         say(f"> Made with {_profile_text(study)}, on the papers' real data.")
-    results = Record() if recorded or study.generated else study
+    results = Record() if recorded or study.profile in ("demo", "own") else study
     return study, Report(results, study.settings.bootstrap_draws)
 
 
@@ -65,13 +72,22 @@ def _changes(study: Study) -> dict[str, Any]:
 
 
 def _profile_text(study: Study) -> str:
-    changes = "".join(f", `{name}={value}`" for name, value in _changes(study).items())
+    changes = "".join(
+        f", `{name}={value}`"
+        for name, value in _changes(study).items()
+        if name not in ("data", "merge", "ignore", "columns")
+    )
     return f"the `{study.profile}` profile{changes}"
 
 
 def say(text: str) -> None:
     """Show a sentence whose numbers or wording were computed."""
     display(Markdown(text))
+
+
+def literal(text: str) -> str:
+    """Keep a user's text from being read as Markdown, HTML or mathematics."""
+    return re.sub(r"([!-/:-@[-`{-~])", r"\\\1", text)
 
 
 def show(report: Report, title: str, table: pd.DataFrame) -> None:

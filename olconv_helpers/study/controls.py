@@ -1,6 +1,7 @@
 """Controls that show what a score can owe to something other than the disease."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ from olconv_helpers.models.field_features import FieldFeatures
 from olconv_helpers.models.svm import held_out_decisions, rbf, two_classes
 from olconv_helpers.parallel import thread_map
 
+if TYPE_CHECKING:
+    from olconv_helpers.models.multiscale import Multiscale
+
 
 @dataclass(frozen=True)
 class ShuffledDiagnoses:
@@ -32,15 +36,14 @@ class ShuffledDiagnoses:
     log2_c: int = 5
     log2_gamma: int = -7
 
-    def run(self, dataset: Dataset, protocol: str, seed: int = 0) -> pd.DataFrame:
+    def run(
+        self, dataset: Dataset, protocol: str, seed: int = 0, folds: int | None = None
+    ) -> pd.DataFrame:
         """Return ``shuffle`` and its weighted ``f1``. Shuffle 0 has the true diagnoses."""
-        split = make_split(dataset, protocol, seed=seed)
-        member, diagnoses = group_strata(split.samples["label"], split.samples["group"])
-        if "" in diagnoses:
-            raise OlconvError("Shuffling needs groups of one class each, such as animals.")
-        true_signs, random = two_classes(diagnoses)[1], np.random.default_rng(seed)
-        dealt = [true_signs, *(random.permutation(true_signs) for _ in range(self.shuffles))]
-        signs = np.array(dealt)[:, member]
+        split = make_split(dataset, protocol, seed=seed, folds=folds)
+        signs = two_classes(_dealt(split.samples, self.shuffles, seed))[1].reshape(
+            -1, len(split.samples)
+        )
         features, cost = self.features(split.samples), np.array([2.0**self.log2_c])
         predicted = np.empty_like(signs)
 
@@ -53,8 +56,42 @@ class ShuffledDiagnoses:
                 predicted[number, test] = np.where(decisions > 0, 1, -1)
 
         thread_map(refit, split.folds)
-        f1 = [f1_score(*pair, average="weighted") for pair in zip(signs, predicted, strict=True)]
-        return pd.DataFrame({"shuffle": range(len(signs)), "f1": f1})
+        return _shuffle_table(signs, predicted)
+
+
+@dataclass(frozen=True)
+class ShuffledMultiscale:
+    """Run all of ``multiscale``, its own tuning included, on shuffled diagnoses."""
+
+    method: "Multiscale"
+    shuffles: int = 199
+
+    def run(
+        self, dataset: Dataset, protocol: str, seed: int = 0, folds: int | None = None
+    ) -> pd.DataFrame:
+        """Return ``shuffle`` and its weighted ``f1``. Shuffle 0 has the true diagnoses."""
+        split = make_split(dataset, protocol, seed=seed, folds=folds)
+        codes = _dealt(split.samples, self.shuffles, seed)
+        predicted, method = np.empty_like(codes), clone(self.method)
+        for train, test in split.folds:
+            fitted = method.fit_labellings(split.inputs(train), codes[:, train])
+            logits = np.hstack(method.describe(split.inputs(test))) @ fitted.slopes + fitted.offsets
+            predicted[:, test] = logits.argmax(axis=2)
+        return _shuffle_table(codes, predicted)
+
+
+def _dealt(samples: pd.DataFrame, shuffles: int, seed: int) -> np.ndarray:
+    """Return ``(1 + shuffles, samples)`` class numbers: the true ones, then each deal's."""
+    member, diagnoses = group_strata(samples["label"], samples["group"])
+    if "" in diagnoses:
+        raise OlconvError("Shuffling needs groups of one class each, such as animals.")
+    true, random = np.unique(diagnoses, return_inverse=True)[1], np.random.default_rng(seed)
+    return np.array([true, *(random.permutation(true) for _ in range(shuffles))])[:, member]
+
+
+def _shuffle_table(truths: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
+    f1 = [f1_score(*pair, average="weighted") for pair in zip(truths, predicted, strict=True)]
+    return pd.DataFrame({"shuffle": range(len(f1)), "f1": f1})
 
 
 @dataclass(frozen=True)
@@ -66,7 +103,9 @@ class Preselected:
 
     method: FieldClassifier
 
-    def run(self, dataset: Dataset, protocol: str, seed: int = 0) -> pd.DataFrame:
+    def run(
+        self, dataset: Dataset, protocol: str, seed: int = 0, folds: int | None = None
+    ) -> pd.DataFrame:
         """Return the predictions table."""
         describe, count = self.method.features, self.method.select
         if protocol != "published" or not count:

@@ -1,4 +1,4 @@
-"""The ``demo``, ``laptop`` and ``paper`` profiles, and the parameters that override them."""
+"""The profiles, and the parameters that override them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import (
+    AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     FilePath,
@@ -22,10 +24,25 @@ LearningRate = Annotated[float, Field(gt=0)]
 BatchSize = Annotated[int, Field(ge=2)]  # batch normalisation needs two samples
 
 
+def _with_default(values: dict[str, float]) -> dict[str, float]:
+    if "default" not in values:
+        raise ValueError("a list by backbone needs a 'default' entry")
+    return values
+
+
+# Settings by backbone: one number stands for all of them.
+_ONE_FOR_ALL = BeforeValidator(
+    lambda value: value if isinstance(value, dict) else {"default": value}
+)
+_WITH_DEFAULT = AfterValidator(_with_default)
+
+
 class Settings(BaseModel):
     """Everything that ``-p NAME=VALUE`` can set. The defaults are the ``laptop`` profile."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     bootstrap_draws: PositiveInt = 2000
@@ -40,16 +57,26 @@ class Settings(BaseModel):
     cnn3l_epochs: PositiveInt = 8
     cnn3l_batch_size: BatchSize = 64
     mlp_epochs: PositiveInt = 6
+    sweep_epochs: PositiveInt = 4
 
-    backbone_sizes: dict[str, PositiveInt] = Field(
+    backbone_sizes: Annotated[dict[str, PositiveInt], _ONE_FOR_ALL] = Field(
         default={"default": 64, "inception_v3": 75, "vgg16": 32, "vgg19": 32}
     )
     backbone_weights: dict[str, FilePath] = Field(default={})
+    random_backbones: tuple[str, ...] = ("alexnet", "vgg19")
     backbone_optimizer: Optimizer = "adamw"
-    backbone_learning_rate: LearningRate = 5e-4
-    backbone_epochs: PositiveInt = 6
+    backbone_learning_rate: Annotated[dict[str, LearningRate], _ONE_FOR_ALL, _WITH_DEFAULT] = Field(
+        default={"default": 5e-4, "vgg16": 1e-4, "vgg19": 1e-4}
+    )
+    backbone_epochs: Annotated[dict[str, PositiveInt], _ONE_FOR_ALL, _WITH_DEFAULT] = Field(
+        default={"default": 4, "alexnet": 6, "resnet50": 6, "vgg19": 3}
+    )
     backbone_batch_size: BatchSize = 128
     backbone_patience: PositiveInt = 10
+
+    context_steps: Annotated[int, Field(ge=2)] = 2000
+    context_batch_size: BatchSize = 28
+    context_views: Annotated[int, Field(ge=1, le=8)] = 4
 
     disease: Literal["egc-aia", "egc-d"] = "egc-d"
     field_size: Annotated[int, Field(ge=64)] = 64
@@ -62,16 +89,29 @@ class Settings(BaseModel):
     transfer_size: Annotated[int, Field(ge=75)] | None = None
     shuffles: PositiveInt = 199
 
+    # For the ``own`` profile only.
+    data: str | None = None
+    folds: Annotated[int, Field(ge=2)] | None = None
+    mpp: float | None = None
+    columns: tuple[str, ...] | None = None
+    merge: dict[str, str] = Field(default={})
+    ignore: tuple[str, ...] = ()
 
+
+OWN_SETTINGS = ("data", "folds", "mpp", "columns", "merge", "ignore")
 PROFILES = {
     "demo": Settings(
         cnn3l_filters=(8, 8, 8),
         cnn3l_learning_rate=5e-3,
         cnn3l_epochs=6,
         cnn3l_batch_size=32,
+        sweep_epochs=2,
         backbone_sizes={"default": 32, "alexnet": 64, "inception_v3": 75},
-        backbone_epochs=1,
+        backbone_epochs={"default": 1},
         backbone_batch_size=32,
+        context_steps=100,
+        context_batch_size=4,
+        context_views=2,
         field_copies=8,
         field_epochs=4,
         field_epoch_steps=10,
@@ -86,15 +126,18 @@ PROFILES = {
         cnn3l_epochs=100,
         cnn3l_batch_size=128,
         mlp_epochs=100,
+        sweep_epochs=100,
         backbone_sizes={},
+        random_backbones=(),
         backbone_optimizer="sgd",
-        backbone_learning_rate=1e-4,
-        backbone_epochs=100,
+        backbone_learning_rate={"default": 1e-4},
+        backbone_epochs={"default": 100},
         field_size=224,
         field_epochs=1024,
         field_epoch_steps=None,
         field_batch_size=128,
     ),
+    "own": Settings(random_backbones=()),
 }
 
 
@@ -106,8 +149,11 @@ def settings_for(profile: str, parameters: Mapping[str, Any]) -> Settings:
     for name, value in parameters.items():
         if name not in values:
             raise unknown("parameter", name, values)
+        if name in OWN_SETTINGS and profile != "own" and value is not None:
+            raise OlconvError(f"Parameter {name} is for your own data: add --data MANIFEST.")
         try:
-            values[name] = yaml.safe_load(value) if isinstance(value, str) else value
+            written = isinstance(value, str) and name != "data"
+            values[name] = yaml.safe_load(value) if written else value
             Settings(**values)
         except (yaml.YAMLError, ValidationError) as error:
             need = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "Not YAML"

@@ -13,6 +13,7 @@ from olconv_helpers.study.papers import paper_table, paper_value
 from olconv_helpers.study.record import Results
 
 PAPER = "the paper's"
+RANDOM_START = "(random start)"
 NO_IMAGES = "needs unpublished images"
 METRICS = {
     "precision": "precision",
@@ -87,23 +88,47 @@ class Report:
 
     def row(self, dataset: str, method: str, metric: str, paper: float) -> dict[str, str]:
         """Return the paper's number and ours under each protocol, as text."""
-        computed = method in method_names(dataset)
-        ours = {
-            heading(p): str(self.score(dataset, p, method, metric)) if computed else NO_IMAGES
-            for p in protocols(dataset)
-        }
+        run = protocols(dataset, method) if method in method_names(dataset) else None
+        ours = dict.fromkeys(map(heading, protocols(dataset)), "–" if run else NO_IMAGES)
+        for protocol in set(run or ()) & set(protocols(dataset)):
+            ours[heading(protocol)] = str(self.score(dataset, protocol, method, metric))
         return {PAPER: printed(paper), **ours}
+
+    def title(self, dataset: str, method: str) -> str:
+        """Return a method's name, marked if a backbone that should be pretrained was not."""
+        if dataset != "crchisto":
+            return method
+        settings = self.results.result(dataset, protocols(dataset, method)[0], method).card[
+            "settings"
+        ]
+        random = settings.get("backbone", settings).get("weights") is False
+        return f"{method} {RANDOM_START}" if random else method
+
+    def core_seconds(self, dataset: str, protocol: str, method: str) -> float:
+        """Return the mean training time of a fold, times the threads that it ran on.
+
+        A network's is its fastest epoch's times its epochs, which other work on the machine
+        does not inflate.
+        """
+        card, seconds = self.results.result(dataset, protocol, method).card, []
+        for fold in card["folds"]:
+            epochs = [fold[name]["seconds"] for name in ("curve", "backbone_curve") if name in fold]
+            seconds.append(sum(len(times) * min(times) for times in epochs) or fold["seconds"])
+        return float(np.mean(seconds)) * card["hardware"]["threads"]
 
     def beside_paper(self, table: int, dataset: str, methods: Sequence[str]) -> pd.DataFrame:
         """Rebuild some rows of one of the paper's tables, with every metric that it prints."""
         numbers = paper_table(table, dataset)
         rows = {
-            (method, title): self.row(dataset, method, metric, numbers.loc[method, metric])
+            (self.title(dataset, method), title): self.row(
+                dataset, method, metric, numbers.loc[method, metric]
+            )
             for method in methods
             for metric, title in METRICS.items()
             if metric in numbers
         }
-        return as_table(rows)
+        rebuilt = as_table(rows)
+        return rebuilt.loc[:, (rebuilt != "–").any()]
 
     def estimates(self, rows: Mapping[str, tuple[str, str]], metric: str = "f1") -> pd.DataFrame:
         """Return, for plotting, the paper's and our scores of each named (dataset, method)."""
@@ -113,7 +138,8 @@ class Report:
                 points.append((row, "paper", paper, paper, paper))
             if method in method_names(dataset):
                 points += [
-                    (row, p, *self.score(dataset, p, method, metric)) for p in protocols(dataset)
+                    (row, p, *self.score(dataset, p, method, metric))
+                    for p in protocols(dataset, method)
                 ]
         return _points(points)
 
@@ -123,7 +149,7 @@ class Report:
             [
                 (row, protocol, *self.difference(dataset, protocol, method, baseline))
                 for row, (dataset, method, baseline) in rows.items()
-                for protocol in protocols(dataset)
+                for protocol in protocols(dataset, method)
             ]
         )
 

@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,20 @@ from tqdm import tqdm
 
 from olconv_helpers.cache import caching
 from olconv_helpers.data import Dataset, generate_fields, generate_nuclei, load_dataset
+from olconv_helpers.data.dataset import centres_digest
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.evaluation.evaluate import Method, fit_folds, split_for
+from olconv_helpers.evaluation.protocols import Split
 from olconv_helpers.files import digest
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.description import describe
 from olconv_helpers.models.fusion import fuse
 from olconv_helpers.study.experiments import (
+    CONTEXT,
     FUSION,
     Experiment,
     fusion_members,
+    kind_of,
     stored_name,
 )
 from olconv_helpers.study.methods import make_control, make_method
@@ -31,6 +35,7 @@ from olconv_helpers.study.profiles import out_folder, settings_for
 from olconv_helpers.study.provenance import environment
 from olconv_helpers.study.record import INSTALLED, Record
 from olconv_helpers.study.store import Result, Store, fold_name
+from olconv_helpers.workers import Workers
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +48,7 @@ class Study:
     Parameters
     ----------
     profile
-        ``demo``, ``laptop`` or ``paper``.
+        ``demo``, ``laptop``, ``paper``, or ``own`` with a manifest as the parameter ``data``.
     out
         Where results and caches go; ``runs/<profile>`` by default.
     parameters
@@ -52,6 +57,8 @@ class Study:
         Empty the cache, and compute each result again even if a stored one matches.
     record
         Also write into the project's ``results/<profile>/``.
+    workers
+        Where folds and controls run; by default in this process.
     """
 
     def __init__(
@@ -62,9 +69,13 @@ class Study:
         *,
         retrain: bool = False,
         record: bool = False,
+        workers: Workers | None = None,
     ) -> None:
         self.profile, self.parameters = profile, dict(parameters or {})
         self.settings = settings_for(profile, self.parameters)
+        self.workers = workers or Workers()
+        if profile == "own" and not self.settings.data:
+            raise OlconvError("The own profile needs a manifest: add --data MANIFEST.")
         if record and (self.generated or self.parameters or INSTALLED):
             raise OlconvError(
                 "--record keeps real-data results at a profile's own settings: "
@@ -94,8 +105,29 @@ class Study:
         with caching(self._cache_folder):
             yield
 
+    @cached_property
+    def own_data(self) -> Dataset:
+        """The dataset that the parameter ``data`` names."""
+        from olconv_helpers.data.manifest import ReadingOptions, load_manifest
+
+        given = self.settings
+        options = ReadingOptions(given.mpp, given.columns, given.merge, given.ignore)
+        dataset = load_manifest(str(given.data), options)
+        for note in dataset.notes:
+            log.info(note)
+        return dataset
+
+    @property
+    def own_kind(self) -> str:
+        """The name by which :meth:`dataset` and :meth:`result` know the user's data."""
+        return kind_of(self.own_data)
+
     def dataset(self, name: str) -> Dataset:
-        """Return a real dataset or, under ``demo``, its generated stand-in."""
+        """Return a real dataset or, under ``demo`` and ``own``, what stands in for it."""
+        if self.profile == "own":
+            if (name == "crchisto") != self.own_data.has_nuclei:
+                raise OlconvError(f"{self.settings.data} is for the other study's chapters.")
+            return self.own_data
         if name not in self._datasets:
             if self.generated:
                 generate = generate_nuclei if name == "crchisto" else generate_fields
@@ -129,6 +161,8 @@ class Study:
             "data_fingerprint": self.dataset(experiment.dataset).fingerprint,
             "built_from": built_from,
         }
+        if self.settings.folds:
+            ingredients["fold_count"] = self.settings.folds
         name, key = stored_name(experiment, self.profile), digest(ingredients)
         result = None if self._retrain else self._stored(name, key)
         if result is not None:
@@ -161,30 +195,37 @@ class Study:
             digests = {name: member.card["table_digest"] for name, member in members.items()}
             tables = [member.table for member in members.values()]
             return {"rule": "sum", "revision": 1}, digests, _timed(lambda: fuse(tables, "sum"))
+        # Unclassed centres are not in the fingerprint, since few methods depend on them.
+        finds = method.startswith(CONTEXT)
+        needs = {"centres": centres_digest(data.centres)} if finds else {}
         if control := make_control(method, dataset, self.settings):
-            return describe(control), {}, _timed(lambda: control.run(data, protocol, seed))
+            job = partial(control.run, data, protocol, seed, self.settings.folds)
+            task = partial(_cached, self._cache_folder)
+            return (
+                describe(control),
+                needs,
+                lambda *ids: next(self.workers.map(task, [partial(_timed(job), *ids)]))[1],
+            )
         estimator = self.method(dataset, method)
-        return (
-            describe(estimator),
-            {},
-            lambda *ids: self._run_folds(estimator, data, protocol, *ids),
-        )
+        return describe(estimator), needs, partial(self._run_folds, estimator, data, protocol)
 
     def _run_folds(
         self, method: Method, data: Dataset, protocol: str, name: str, key: str
     ) -> Result:
         """Fit the folds that no earlier run finished, storing each as it ends."""
-        split = split_for(method, data, protocol, self.settings.seed)
+        split = split_for(method, data, protocol, self.settings.seed, self.settings.folds)
         numbers = range(len(split.folds))
         stored = {number: self._stored(fold_name(name, number), key) for number in numbers}
         folds = {number: fold for number, fold in stored.items() if fold is not None}
-        fitted = fit_folds(method, split, data.classes, skip=set(folds))
-        left = len(numbers) - len(folds)
-        for fold in tqdm(fitted, total=left, unit="fold", disable=None, leave=False):
-            report = {"fold": fold.number, "seconds": round(fold.seconds, 2)} | fold.model.report_
-            folds[fold.number] = Result(fold.table, {"key": key, "report": report})
+        left = [number for number in numbers if number not in folds]
+        task = partial(_fit_fold, self._cache_folder, method, split, data.classes)
+        fitted = self.workers.map(task, left)
+        for place, (table, report) in tqdm(
+            fitted, total=len(left), unit="fold", disable=None, leave=False
+        ):
+            folds[left[place]] = fold = Result(table, {"key": key, "report": report})
             for store in self._targets:
-                store.write(fold_name(name, fold.number), folds[fold.number])
+                store.write(fold_name(name, left[place]), fold)
         reports = [folds[number].card["report"] for number in numbers]
         card = {
             "seconds": round(sum(report["seconds"] for report in reports), 2),
@@ -192,6 +233,19 @@ class Study:
             "folds": reports,
         }
         return Result(pd.concat([folds[n].table for n in numbers], ignore_index=True), card)
+
+
+def _cached(folder: Path, job: Callable[[], Result]) -> Result:
+    with caching(folder):
+        return job()
+
+
+def _fit_fold(
+    folder: Path, method: Method, split: Split, classes: tuple[str, ...], number: int
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    with caching(folder):
+        fold = next(fit_folds(method, split, classes, set(range(len(split.folds))) - {number}))
+    return fold.table, {"fold": number, "seconds": round(fold.seconds, 2)} | fold.model.report_
 
 
 def _holds(store: Store, name: str, result: Result) -> bool:

@@ -1,0 +1,44 @@
+"""A picture of an image with points drawn on it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageDraw, ImageFont
+
+from olconv_helpers.colours import class_colours
+from olconv_helpers.data.pictures import Picture, rescaled
+from olconv_helpers.data.tiling import tiles
+from olconv_helpers.files import replacing
+
+SUFFIXES = (".png", ".jpg", ".jpeg")
+LONGEST_SIDE = 4096
+ENLARGED_TO = 800  # small images are enlarged, so that the marks do not hide the nuclei
+LINE = 24  # pixels: a row of the legend
+
+
+def write_overlay(
+    path: Path, picture: Picture, tables: Iterable[pd.DataFrame], classes: Sequence[str]
+) -> None:
+    """Draw the ``x, y`` of each row in its ``label``'s colour, with a legend underneath."""
+    longest = max(picture.size)
+    scale = np.clip(longest, ENLARGED_TO, LONGEST_SIDE) / longest
+    frame, colours = picture.frame(scale), class_colours(classes)
+    sheet = Image.new(
+        "RGB", (max(frame.right, 300), frame.bottom + LINE * len(classes) + 8), "white"
+    )
+    # In pieces, since a slide without smaller levels is read at full resolution.
+    for tile in tiles(frame, max(16, int(2048 * scale))):
+        sheet.paste(Image.fromarray(picture.read(tile.core, scale)), tile.core[:2])
+    pen, radius = ImageDraw.Draw(sheet), float(np.clip(3.5 * scale, 1, 4))
+    for table in tables:
+        points = rescaled(table[["x", "y"]].to_numpy(float), scale).tolist()
+        for point, label in zip(points, table["label"], strict=True):
+            pen.circle(point, radius, colours.get(label), "white" if radius > 2 else None)
+    for number, (name, colour) in enumerate(colours.items()):
+        y = frame.bottom + 4 + LINE * (number + 0.5)
+        pen.circle((16, y), 7, colour)
+        pen.text((32, y), name, "black", ImageFont.load_default(16), anchor="lm")
+    with replacing(path) as scratch:
+        sheet.save(scratch, "PNG" if path.suffix.lower() == ".png" else "JPEG", compress_level=1)

@@ -1,0 +1,184 @@
+"""From images, a model and options to the tasks of a prediction, and to one table."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from olconv_helpers.data.annotations import read_annotations, read_region
+from olconv_helpers.data.pictures import WORKING_MPP, Picture, check_mpp, rescaled, scale_for
+from olconv_helpers.data.slides import open_picture
+from olconv_helpers.data.tiling import TILE, tiles, tiles_of_points
+from olconv_helpers.errors import OlconvError, listed, naming
+from olconv_helpers.inference.saved import Model, load_model
+from olconv_helpers.inference.tasks import Predictor, Task
+from olconv_helpers.workers import Workers
+
+log = logging.getLogger(__name__)
+
+File = str | Path
+SMALLEST_TILE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A checked prediction: its `tasks` for each image, by the name that the user gave it."""
+
+    predictor: Predictor
+    tasks: dict[str, list[Task]]
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether an image's rows must be sorted by their index, to follow the points given."""
+        return self.predictor.finder is None
+
+
+def plan(
+    images: File | Sequence[File],
+    model: Model | File | None = None,
+    *,
+    points: File | pd.DataFrame | None = None,
+    region: Any = None,
+    mpp: float | None = None,
+    columns: Sequence[str] | None = None,
+    outlines: bool = False,
+    features: bool = False,
+    tile: int = TILE,
+) -> Plan:
+    """Check every input, and divide the work. :func:`predict` describes the parameters."""
+    check_mpp(mpp)
+    names = list(dict.fromkeys(map(str, [images] if isinstance(images, File) else images)))
+    if not names or tile < SMALLEST_TILE:
+        raise OlconvError(f"Give at least one image, and tiles of {SMALLEST_TILE} pixels or more.")
+    if len(names) > 1 and not (points is None and region is None):
+        raise OlconvError("--points and --region belong to one image: run each on its own.")
+    model = model if isinstance(model, Model) else load_model(model)
+    if not model.on_nuclei and (outlines or features or points is not None or region is not None):
+        raise OlconvError("This model classifies whole fields, so it takes no options for nuclei.")
+    area = read_region(region) if isinstance(region, File) else region
+    tasks, unsized = {}, []
+    for name in names:
+        picture = open_picture(Path(name).absolute())
+        picture.check_readable(stained=model.on_nuclei)
+        if (size := mpp or picture.mpp) is None and (model.on_nuclei or model.card["mpp"]):
+            unsized.append(name)
+        if area is not None and not area.intersects(shapely.box(0, 0, *picture.size)):
+            raise OlconvError(f"The region lies outside {name}: export it from that image.")
+        if not model.on_nuclei:
+            tasks[name] = [Task(str(picture.path), size, samples=pd.DataFrame(index=[0]))]
+        elif points is None:
+            tasks[name] = _finding(picture, size, area, tile)
+        else:
+            given = _read_points(points, picture, size, columns)
+            tasks[name] = _classifying(picture, size, area, tile, given)
+    if unsized:
+        scale = WORKING_MPP if model.on_nuclei else model.card["mpp"]
+        log.warning(
+            "%s: no pixel size, so taken at the model's %g µm a pixel. --mpp sets it.",
+            listed(unsized, 3),
+            scale,
+        )
+    finder = None
+    if model.on_nuclei and points is None:
+        finder = model if model.finds_nuclei else load_model()
+        if finder is not model:
+            log.info("This model did not learn to find nuclei, so the shipped one finds them.")
+    return Plan(Predictor(model, finder, outlines, features), tasks)
+
+
+def _finding(picture: Picture, mpp: float | None, area: Any, side: int) -> list[Task]:
+    scale = scale_for(mpp)
+    every = tiles(picture.frame(scale), side)
+    if area is not None:
+        boxes = shapely.box(*(np.array([tile.core.grown(1) for tile in every]) / scale).T)
+        every = [
+            tile for tile, met in zip(every, shapely.intersects(area, boxes), strict=True) if met
+        ]
+    return [Task(str(picture.path), mpp, tile, area) for tile in every]
+
+
+def _read_points(
+    points: File | pd.DataFrame, picture: Picture, mpp: float | None, columns: Sequence[str] | None
+) -> pd.DataFrame:
+    table = points
+    if isinstance(points, File):
+        read = read_annotations(points, mpp=mpp, columns=columns, image=Path(picture.path).name)
+        for note in read.notes:
+            log.info("%s: %s", points, note)
+        table = read.points
+    assert isinstance(table, pd.DataFrame)
+    if not {"x", "y"} <= set(table):
+        raise OlconvError("The table of points needs the columns x and y.")
+    table = table[["x", "y"]].astype(float).reset_index(drop=True)
+    with naming(points if isinstance(points, File) else "points"):
+        picture.check_points(table.to_numpy())
+    return table
+
+
+def _classifying(
+    picture: Picture, mpp: float | None, area: Any, side: int, points: pd.DataFrame
+) -> list[Task]:
+    if area is not None:
+        points = points[shapely.intersects_xy(area, points["x"], points["y"])]
+    scale = scale_for(mpp)
+    held = tiles_of_points(picture.frame(scale), rescaled(points.to_numpy(), scale), side)
+    parts = [points.iloc[rows] for rows in held.values()] or [points]
+    return [Task(str(picture.path), mpp, samples=part) for part in parts]
+
+
+def joined(name: str, parts: Sequence[pd.DataFrame], keep_order: bool) -> pd.DataFrame:
+    """Join some of an image's results, under a first column that names it."""
+    table = pd.concat(parts)
+    table = (table.sort_index() if keep_order else table).reset_index(drop=True)
+    table.insert(0, "image", pd.array([name] * len(table), str))
+    return table
+
+
+def predict(
+    images: File | Sequence[File],
+    model: Model | File | None = None,
+    *,
+    scheduler: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Find and classify nuclei, or classify given points or whole fields.
+
+    Parameters
+    ----------
+    images
+        Image files or slides.
+    model
+        A model or its file; by default the shipped one.
+    scheduler
+        The address of a Dask scheduler to send the tiles to.
+    points
+        A file of annotations, or a table with ``x`` and ``y``. Only these are classified.
+    region
+        A GeoJSON file or a Shapely geometry. Only nuclei inside it are kept.
+    mpp
+        Microns a pixel; it overrides what the files say.
+    columns
+        The order of the columns in a file of points without a header.
+    outlines, features
+        Add each nucleus's outline as well-known text, or its nine object features.
+    tile
+        The side of the squares that are read at a time, at the model's scale.
+
+    Returns
+    -------
+    DataFrame
+        ``image, x, y, label, p_<class>...`` in full-resolution pixels. Fields have no ``x, y``.
+    """
+    planned, tables = plan(images, model, **options), []
+    every = [task for tasks in planned.tasks.values() for task in tasks]
+    with Workers(scheduler) as workers:
+        done = dict(workers.map(planned.predictor, every))
+    results = (done[number] for number in range(len(every)))
+    for name, tasks in planned.tasks.items():
+        tables.append(joined(name, [next(results) for _ in tasks], planned.keeps_order))
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,164 @@
+"""From a manifest to a saved model, and back."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from olconv_helpers import cli
+from olconv_helpers.data import generate_fields
+from olconv_helpers.errors import OlconvError
+from olconv_helpers.inference import inspect_file, load_model, predict
+from olconv_helpers.inference.saved import FORMAT_VERSION
+from olconv_helpers.study.chapter import literal
+from olconv_helpers.study.methods import make_method
+from olconv_helpers.study.own import evaluate_model, fit_model, train_model
+from olconv_helpers.study.profiles import settings_for
+
+QUICK = {
+    "pretrained": False,
+    "context_steps": 4,
+    "context_batch_size": 2,
+    "cnn3l_filters": [4, 4],
+    "cnn3l_epochs": 1,
+    "mlp_epochs": 1,
+    "backbone_epochs": 1,
+    "backbone_sizes": 32,
+    "field_epochs": 1,
+    "field_epoch_steps": 1,
+    "field_copies": 1,
+    "transfer_size": 75,
+}
+ON_NUCLEI = [
+    *("context", "context-fused", "object-mlp", "object-svm", "cnn3l-stagewise"),
+    *("cnn3l-neighbours", "cnn-2c2fc-1e-3-deep-only", "test_resnet-end-to-end"),
+]
+ON_FIELDS = ["multiscale", "lenet5", "test_resnet-16-svm"]
+ON_FIELDS += [f"lbp-red-{name}" for name in ("svm", "knn", "rf", "nb", "gb")]
+
+
+@pytest.mark.parametrize("name", ON_NUCLEI + ON_FIELDS)
+def test_a_saved_model_predicts_identically(name, nuclei, fields, tmp_path):
+    dataset, kind = (nuclei, "crchisto") if name in ON_NUCLEI else (fields, "egc-d")
+    model = fit_model(make_method(name, kind, settings_for("own", QUICK)), name, dataset, {})
+    model.save(tmp_path / "model")
+    loaded, X = load_model(tmp_path / "model"), dataset.samples.head(12)
+    assert np.array_equal(loaded.method.predict_proba(X), model.method.predict_proba(X))
+    assert loaded.classes == list(dataset.classes)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", ["multiscale", "cnn3l-stagewise"])
+def test_a_stored_example_of_each_format_version_opens(version, name, nuclei, fields):
+    folder = Path(__file__).with_name("models") / str(version)
+    X = (fields if name == "multiscale" else nuclei).samples.head(8)
+    found = load_model(folder / f"{name}.olconv").method.predict_proba(X)
+    np.testing.assert_allclose(found, np.loadtxt(folder / f"{name}.txt"), atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("member", "old", "new", "message"),
+    [
+        ("card.json", '"format_version": 1', '"format_version": 99', "version 99: upgrade"),
+        ("state.json", '"Multiscale"', '"Popen"', "damaged, or not from"),
+        ("card.json", '"sick"', '"well"', "does not match"),
+    ],
+)
+def test_a_model_file_that_was_altered_is_refused(tmp_path, member, old, new, message):
+    source = Path(__file__).with_name("models") / "1" / "multiscale.olconv"
+    with zipfile.ZipFile(source) as good, zipfile.ZipFile(tmp_path / "bad", "w") as bad:
+        for name in good.namelist():
+            content = good.read(name)
+            bad.writestr(
+                name, content.replace(old.encode(), new.encode()) if name == member else content
+            )
+    with pytest.raises(OlconvError, match=message):
+        load_model(tmp_path / "bad")
+
+
+def test_nuclei_from_manifest_to_predictions_by_the_command_line(nuclei_manifest, tmp_path):
+    def olconv(*arguments):
+        return CliRunner().invoke(cli.app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    quick = [f"-p{name}={value}" for name, value in QUICK.items()]
+    model, image = tmp_path / "model.olconv", nuclei_manifest.with_name("tile0.png")
+    assert "in 6 images (6 complete) and 6 groups" in olconv("inspect", nuclei_manifest)
+    merge = "--merge=fibroblast==1+1"
+    printed = olconv("train", nuclei_manifest, "--out", model, "--folds", 2, merge, *quick)
+    assert all(words in printed for words in ("weighted F1", "F1 of =1+1", "detection F1", "Saved"))
+    assert [path.name for path in tmp_path.iterdir()] == ["model.olconv"]
+    card = json.loads(inspect_file(model))
+    assert (card["classes"][0], card["mpp"], card["format_version"]) == ("=1+1", 0.5, 1)
+    olconv(
+        "predict",
+        image,
+        "--model",
+        model,
+        "--points",
+        image.with_suffix(".csv"),
+        "--out",
+        tmp_path / "a.csv",
+    )
+    assert len(pd.read_csv(tmp_path / "a.csv")) == len(pd.read_csv(image.with_suffix(".csv")))
+    with pytest.raises(OlconvError, match="--overwrite"):
+        train_model(nuclei_manifest, model)
+    with pytest.raises(OlconvError, match="was trained on 6 of these images"):
+        olconv("evaluate", model, nuclei_manifest, merge)
+    with pytest.raises(OlconvError, match="does not know fibroblast"):
+        evaluate_model(model, nuclei_manifest)
+
+
+def test_without_complete_images_the_shipped_detector_is_kept(nuclei_manifest, tmp_path):
+    partial = nuclei_manifest.with_name("partial.csv")
+    partial.write_text(nuclei_manifest.read_text().replace("yes", "no"))
+    assert train_model(partial, tmp_path / "model", folds=0, parameters=QUICK) is None
+    image = nuclei_manifest.with_name("tile0.png")
+    ours, shipped = predict(image, tmp_path / "model"), predict(image)
+    assert len(ours) > 20
+    assert ours[["x", "y"]].equals(shipped[["x", "y"]])
+
+
+def test_the_shipped_model_is_scored_on_a_cohort(nuclei_manifest):
+    assert evaluate_model(None, nuclei_manifest).scores.loc["detection F1", "low"] > 0.7
+
+
+@pytest.mark.parametrize("method", [None, "lbp-red-svm"])
+def test_three_classes_of_fields_from_folders(method, tmp_path):
+    samples = generate_fields(tmp_path / "made", animals=15, fields=2, shape=(48, 64)).samples
+    for number, field in enumerate(samples.itertuples()):
+        cohort, label = "old" if number < 24 else "new", ("1", "<b>", "c")[number // 2 % 3]
+        (folder := tmp_path / cohort / label / field.group).mkdir(parents=True, exist_ok=True)
+        shutil.copy(field.image, folder)
+    trained = train_model(tmp_path / "old", tmp_path / "model", method, folds=2, parameters=QUICK)
+    assert len(trained.verdicts) == 12
+    assert list(evaluate_model(tmp_path / "model", tmp_path / "new").verdicts["label"]) == [
+        "<b>",
+        "1",
+        "c",
+    ]
+    table = predict(samples["image"][:2], tmp_path / "model")
+    assert list(table) == ["image", "label", "p_1", "p_<b>", "p_c"]
+
+
+def test_a_class_absent_from_a_training_fold_is_named_and_shifts_no_column(nuclei, tmp_path):
+    lines = ["image,annotations"]
+    for number, (image, rows) in enumerate(nuclei.samples.groupby("image")):
+        rows = rows.assign(label=np.where((rows.index < 3), "a rare one", rows["label"]))
+        rows[["x", "y", "label"]].to_csv(tmp_path / f"{number}.csv", index=False)
+        lines.append(f"{image},{number}.csv")
+    (tmp_path / "m.csv").write_text("\n".join(lines))
+    with pytest.warns(UserWarning, match="0 samples of 'a rare one'"):
+        table = train_model(
+            tmp_path / "m.csv", tmp_path / "model", "object-svm", folds=2
+        ).predictions
+    assert table["p_a rare one"][table["label"] == "a rare one"].tolist() == [0, 0, 0]
+    assert table["p_inflammatory"][table["label"] == "inflammatory"].mean() > 0.6
+
+
+def test_a_users_text_is_not_markup():
+    assert literal("<b>$1*_") == r"\<b\>\$1\*\_"
