@@ -117,7 +117,7 @@ def test_a_small_pretrained_network_loads_from_the_hub():
         network = ImagenetNetwork("resnet18", size=32)
     except OlconvError as error:
         pytest.skip(f"the hub cannot be reached: {error}")
-    assert network.model.bn1.num_batches_tracked > 0
+    assert network.model.bn1.running_mean.any()
     assert apply(network, [PATCHES]).shape == (4, 512)
 
 

@@ -7,12 +7,14 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from olconv_helpers.data.images import write_png
 from olconv_helpers.data.slides import open_picture
 from olconv_helpers.evaluation.calibration import calibration_error
 from olconv_helpers.evaluation.detection import detection_intervals, match_centres, outcomes
+from olconv_helpers.features.staining import density_range, restained, stain_density
 from olconv_helpers.models import context_training
 from olconv_helpers.models.context import Context
-from olconv_helpers.models.context_network import _sample
+from olconv_helpers.models.context_network import ContextNetwork, _sample
 from olconv_helpers.models.context_reading import find_peaks
 from olconv_helpers.models.training import seeded
 
@@ -53,6 +55,14 @@ def test_reading_out_is_bilinear_sampling():
     torch.testing.assert_close(_sample(maps, np.ones(9, int), points), expected)
 
 
+def test_the_first_map_is_the_same_when_computed_again_around_each_point():
+    network, images = ContextNetwork(False, 3).eval(), torch.randint(256, (2, 48, 64, 3)).byte()
+    owners, points = np.arange(20) % 2, np.random.default_rng(0).uniform(4, [58, 42], (20, 2))
+    maps = network(images)
+    whole, lean = (network.classify(images, kept, owners, points) for kept in (maps, maps[1:]))
+    torch.testing.assert_close(lean, whole, atol=1e-4, rtol=0)
+
+
 def test_peaks_are_found_where_they_were_marked():
     heat, centres = np.zeros((48, 48), np.float32), np.array([[20.3, 11.0], [70.9, 50.4]])
     context_training._mark(heat, centres)
@@ -65,8 +75,19 @@ def test_crops_keep_points_on_their_nuclei(nuclei):
     for (piece,) in pieces.values():
         crop = context_training._crop(piece, random)
         x, y = np.rint(crop.points).astype(int).T
-        assert np.median(crop.pixels[y, x, 0]) < 110
+        assert np.median(crop.pixels[y, x, 0]) < np.median(crop.pixels[..., 0]) - 30
         assert np.median(crop.heat[y // 2, x // 2]) > 0.7
+
+
+def test_only_a_picture_stained_unlike_the_training_ones_is_corrected(nuclei, tmp_path):
+    pictures = [open_picture(path) for path in nuclei.centres]
+    densities = np.array([stain_density(picture, 1.0) for picture in pictures])
+    usual, plain = density_range(densities), pictures[0].read()
+    assert restained(plain, densities[0], usual) is plain
+    write_png(tmp_path / "dark.png", (255 * (plain / 255) ** 1.8).astype(np.uint8))
+    dark = open_picture(tmp_path / "dark.png")
+    mended = restained(dark.read(), stain_density(dark, 1.0), usual)
+    assert abs(mended.mean() - plain.mean()) < abs(dark.read().mean() - plain.mean()) / 3
 
 
 def test_unmarked_nuclei_are_never_taught_as_background(nuclei):

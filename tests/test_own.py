@@ -107,7 +107,7 @@ def test_nuclei_from_manifest_to_predictions_by_the_command_line(nuclei_manifest
     assert len(pd.read_csv(tmp_path / "a.csv")) == len(pd.read_csv(image.with_suffix(".csv")))
     with pytest.raises(OlconvError, match="--overwrite"):
         train_model(nuclei_manifest, model)
-    with pytest.raises(OlconvError, match="was trained on 6 of these images"):
+    with pytest.raises(OlconvError, match="was trained on images of every group"):
         olconv("evaluate", model, nuclei_manifest, merge)
     with pytest.raises(OlconvError, match="does not know fibroblast"):
         evaluate_model(model, nuclei_manifest)
@@ -136,11 +136,10 @@ def test_three_classes_of_fields_from_folders(method, tmp_path):
         shutil.copy(field.image, folder)
     trained = train_model(tmp_path / "old", tmp_path / "model", method, folds=2, parameters=QUICK)
     assert len(trained.verdicts) == 12
-    assert list(evaluate_model(tmp_path / "model", tmp_path / "new").verdicts["label"]) == [
-        "<b>",
-        "1",
-        "c",
-    ]
+    verdicts = evaluate_model(tmp_path / "model", tmp_path / "new").verdicts
+    assert verdicts["label"].to_dict() == {"C_06": "1", "C_07": "c", "S_06": "<b>"}
+    shutil.copytree(tmp_path / "old" / "c", tmp_path / "new" / "c", dirs_exist_ok=True)
+    assert len(evaluate_model(tmp_path / "model", tmp_path / "new").verdicts) == 3
     table = predict(samples["image"][:2], tmp_path / "model")
     assert list(table) == ["image", "label", "p_1", "p_<b>", "p_c"]
 

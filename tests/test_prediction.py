@@ -10,6 +10,7 @@ import tifffile
 from PIL import Image
 from shapely.geometry import shape
 
+from olconv_helpers.data import read_image
 from olconv_helpers.data.generated_tiles import generate_tile
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.evaluation.detection import match_centres
@@ -144,7 +145,7 @@ def test_geojson_meets_qupaths_rules(image, whole, tmp_path):
         assert outline.area >= stated["measurements"]["area"]
         assert outline.distance(shapely.Point(nucleus.x, nucleus.y)) < 13
     assert pd.read_csv(tmp_path / "n.csv").filter(regex="^n_").sum(axis=None) == len(whole)
-    assert Image.open(tmp_path / "seen.png").width == 800
+    assert read_image(tmp_path / "seen.png").shape[1] == 800
 
 
 def test_an_interrupted_run_resumes_and_leaves_nothing_behind(image, tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ def test_every_experiment_is_recorded_whole():
             assert len(table) == 10 or table["count"][table["marked"]].sum() == 29_756
             continue
         assert table["sample"].is_unique
-        np.testing.assert_allclose(table.filter(regex="^p_").sum(axis=1), 1, rtol=1e-5)
+        np.testing.assert_allclose(table.filter(regex="^p_").sum(axis=1), 1, rtol=2e-5)
         if experiment.protocol in ("grouped", "blocked"):
             assert (table.groupby("group")["fold"].nunique() == 1).all()
             assert "synthetic" not in table

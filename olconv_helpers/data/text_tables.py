@@ -26,10 +26,11 @@ def read_text(path: str | Path) -> str:
     """Return a text file that is in UTF-8, Windows-1252 or, with a byte order mark, UTF-16."""
     if Path(path).stat().st_size > MAX_BYTES:
         raise OlconvError(f"{path} has over {MAX_BYTES:,} bytes: split it, one file an image.")
-    data = Path(path).read_bytes()
+    if not (data := Path(path).read_bytes()):
+        return ""
     text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    if "\0" in text:
-        raise OlconvError(f"{path} is not a text file: save it as CSV, in UTF-8.")
+    if "\0" in text or "\ufffd" in text:
+        raise OlconvError(f"{path} is not a text file, or is damaged: save it again, in UTF-8.")
     return text
 
 
@@ -69,6 +70,7 @@ def folded(name: str) -> str:
 
 def as_number(text: str) -> float:
     """Read a number with a decimal point or comma; NaN if it is none."""
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
     try:
         return float(text.replace(",", ".")) if "_" not in text else float("nan")
     except ValueError:

@@ -8,7 +8,7 @@ import numpy as np
 from olconv_helpers.data.pictures import Box, Picture
 
 ALIGNMENT = 16  # the context network's stride: tiles on this grid see what the whole image would
-TILE = 1280
+TILE = 1024
 MARGIN = 96  # pixels further from a point have next to no say in what is found there
 OUTSIDE = (124, 116, 104)  # what lies beyond a picture: ImageNet's mean, which a network reads as 0
 
@@ -49,8 +49,6 @@ def tiles_of_points(
 def read_window(picture: Picture, window: Box, scale: float) -> np.ndarray:
     """Return a window's RGB pixels, with `OUTSIDE` where it passes the picture's edge."""
     inside = window.within(picture.frame(scale))
-    if inside == window:
-        return picture.read(window, scale)
     pixels = np.full((*window.size[::-1], 3), OUTSIDE, np.uint8)
     pixels[inside.slices(window)] = picture.read(inside, scale)
     return pixels

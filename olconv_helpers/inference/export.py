@@ -97,7 +97,7 @@ def _key(predictor: Predictor, task: Task) -> str:
     """Digest all that a task's result depends on."""
     image, models = Path(task.image).stat(), (predictor.model, predictor.finder)
     return digest(
-        [model and (model.digest or id(model)) for model in models],
+        [model and model.digest for model in models],
         [predictor.outlines, predictor.features, task.mpp, task.tile],
         [task.image, image.st_size, image.st_mtime_ns],
         task.region and task.region.wkb_hex,

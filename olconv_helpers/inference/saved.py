@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from safetensors import numpy as safetensors
 
@@ -43,12 +44,12 @@ class Model:
         ``method``, ``kind`` (``nuclei`` or ``fields``), ``classes``, ``mpp``, ``data``,
         ``scores``, ``use`` and ``images``.
     digest : str
-        Of the file that it was loaded from, if it was.
+        Of the file that it was loaded from, or else random.
     """
 
     method: Any = field(repr=False)
     card: dict[str, Any]
-    digest: str = ""
+    digest: str = field(default_factory=lambda: uuid4().hex)
 
     @property
     def classes(self) -> list[str]:

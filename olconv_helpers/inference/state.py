@@ -16,7 +16,7 @@ _MODULES = {
     "models.context_fused": ("FusedContext",),
     "models.field_features": ("Texture",),
     "models.field_networks": ("FieldCnn",),
-    "models.multiscale": ("Multiscale",),
+    "models.multiscale": ("Multiscale", "StackedMultiscale"),
     "models.nuclei": (
         *("ObjectMlp", "Cnn3l", "Cnn3lVariant", "FineTuned"),
         *("Stagewise", "DeepOnly", "EndToEnd"),

@@ -18,6 +18,7 @@ from olconv_helpers.data.pictures import Picture, rescaled
 from olconv_helpers.data.tiling import Tile, read_window, tiles, tiles_of_points
 from olconv_helpers.evaluation.detection import match_centres
 from olconv_helpers.evaluation.inner_splits import validation_split
+from olconv_helpers.features.staining import density_range, restained, stain_density
 from olconv_helpers.files import digest
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.context_network import ContextNetwork
@@ -57,6 +58,8 @@ class Context(TableClassifier):
         Crops a step.
     views
         Turns and flips averaged at prediction, from 1 to 8.
+    restain
+        Bring a picture that is stained unlike any training image into their range.
     pretrained
         Start from ImageNet's weights.
 
@@ -66,17 +69,21 @@ class Context(TableClassifier):
         The lowest peak that counts as a nucleus. None if no training image was complete.
     """
 
+    term_count = 1
+
     def __init__(
         self,
         steps: int = 2000,
         batch_size: int = 28,
         views: int = 4,
+        restain: bool = True,
         pretrained: bool = True,
         seed: int = 0,
     ) -> None:
         self.steps = steps
         self.batch_size = batch_size
         self.views = views
+        self.restain = restain
         self.pretrained = pretrained
         self.seed = seed
 
@@ -90,6 +97,8 @@ class Context(TableClassifier):
         samples, centres = X.assign(label=codes), centres or {}
         first, held = self._sides(samples)
         pieces = cut_pieces(samples, centres)
+        densities = [stain_density(*marked[:2]) for marked in marked_pictures(samples)]
+        self.densities_ = density_range(np.array(densities))
         steps = steps_for(samples, self.steps, self.batch_size)
         recipe = (Context.revision, self.steps, self.batch_size, self.pretrained, self.seed)
         key = digest("context", recipe, table_digest(samples), centres_digest(centres))
@@ -177,10 +186,11 @@ class Context(TableClassifier):
 
     def _read(self, picture: Picture, tile: Tile, scale: float) -> Reading:
         pixels = read_window(picture, tile.window, scale)
-        inside = tile.window.within(picture.frame(scale)).seen_from(tile.window)
-        return Reading(self.network_, pixels, inside, VIEWS[: self.views])
-
-    term_count = 1
+        inside = tile.window.within(picture.frame(scale))
+        if self.restain:
+            part, density = inside.slices(tile.window), stain_density(picture, scale)
+            pixels[part] = restained(pixels[part], density, self.densities_)
+        return Reading(self.network_, pixels, inside.seen_from(tile.window), VIEWS[: self.views])
 
     def _terms(self, reading: Reading, points: np.ndarray) -> np.ndarray:
         """Return ``(n, classes, terms)`` scores, whose weighted sum is the logits."""

@@ -57,19 +57,29 @@ class ContextNetwork(nn.Module):
 
     def heat(self, maps: list[torch.Tensor]) -> torch.Tensor:
         """Return ``(n, height / 2, width / 2)`` logits that peak at the centres of nuclei."""
-        merged = self.laterals[2](maps[3])
+        merged = self.laterals[2](maps[-1])
         for level in (1, 0):
             grown = nn.functional.interpolate(merged, scale_factor=2.0)
-            merged = self.laterals[level](maps[level + 1]) + grown
+            merged = self.laterals[level](maps[level - 3]) + grown
         return self.finder(merged)[:, 0].float()
 
     def classify(
-        self, maps: list[torch.Tensor], images: np.ndarray, points: np.ndarray
+        self, images: torch.Tensor, maps: list[torch.Tensor], owners: np.ndarray, points: np.ndarray
     ) -> torch.Tensor:
-        """Return the logits at ``(k, 2)`` points, each in the image of that number."""
-        read = [
-            _sample(m, images, points / stride) for m, stride in zip(maps, STRIDES, strict=True)
-        ]
+        """Return the logits at ``(k, 2)`` points, each in the image that `owners` numbers.
+
+        `maps` may lack the first, which is twice the size of the others together. Its values are
+        then computed again, from the few pixels around each point.
+        """
+        levels = zip(maps, STRIDES[-len(maps) :], strict=True)
+        read = [_sample(level, owners, points / stride) for level, stride in levels]
+        if len(maps) < len(STRIDES):
+            corners = (points // 2 * 2 - 4).astype(int)
+            spans = (corners[..., None] + np.arange(10)).clip(0, None)
+            x, y = (spans[:, k].clip(max=images.shape[2 - k] - 1) for k in (0, 1))
+            patches = images[owners[:, None, None], y[:, :, None], x[:, None, :]]
+            first = self.stages[0](self.pixels(patches))
+            read.insert(0, _sample(first, np.arange(len(points)), (points - corners) / 2))
         return self.classifier(torch.cat(read, dim=1)).float()
 
 

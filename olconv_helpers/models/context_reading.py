@@ -33,9 +33,9 @@ class Reading:
         image = torch.tensor(pixels[None], device=device)
         self._maps = []
         for swap, *flips in views:
-            turned = (image.transpose(1, 2) if swap else image).flip(_axes(flips))
+            turned = (image.transpose(1, 2) if swap else image).flip(_axes(flips)).contiguous()
             with self._autocast():
-                self._maps.append(network(turned.contiguous()))
+                self._maps.append((turned, network(turned)[1:]))
 
     @torch.no_grad()
     def peaks(self, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +43,7 @@ class Reading:
         if threshold is None:
             return np.zeros((0, 2)), np.zeros(0)
         total, inside = torch.zeros(()), self._inside
-        for maps, (swap, *flips) in zip(self._maps, self._views, strict=True):
+        for (_, maps), (swap, *flips) in zip(self._maps, self._views, strict=True):
             with self._autocast():
                 heat = self._network.heat(maps).flip(_axes(flips)).cpu()
             total = total + (heat.transpose(1, 2) if swap else heat).sigmoid()
@@ -55,11 +55,11 @@ class Reading:
     def log_probabilities(self, points: np.ndarray) -> np.ndarray:
         """Return the ``(n, classes)`` uncalibrated log-probabilities at ``(n, 2)`` points."""
         logits = []
-        for maps, (swap, *flips) in zip(self._maps, self._views, strict=True):
+        for (image, maps), (swap, *flips) in zip(self._maps, self._views, strict=True):
             moved, size = (points[:, ::-1], self._size[::-1]) if swap else (points, self._size)
             moved = np.where(flips, size - 1 - moved, moved)
             with self._autocast():
-                logits.append(self._network.classify(maps, np.zeros(len(moved), int), moved))
+                logits.append(self._network.classify(image, maps, np.zeros(len(moved), int), moved))
         return torch.stack(logits).mean(0).log_softmax(1).cpu().numpy().astype(float)
 
 

@@ -107,9 +107,10 @@ def train_context(
 
 def _loss(network: ContextNetwork, crops: list[_Crop], device: torch.device) -> torch.Tensor:
     pixels, points, codes, heat, known = zip(*crops, strict=True)
-    maps = network(torch.from_numpy(np.stack(pixels)).to(device))
+    images = torch.from_numpy(np.stack(pixels)).to(device)
+    maps = network(images)
     owners = np.repeat(np.arange(len(crops)), [len(p) for p in points])
-    logits = network.classify(maps, owners, np.concatenate(points))
+    logits = network.classify(images, maps, owners, np.concatenate(points))
     labels = torch.from_numpy(np.concatenate(codes)).to(device)
     loss = nn.functional.cross_entropy(logits, labels, reduction="sum", label_smoothing=0.05)
     loss = loss / max(len(labels), 1)

@@ -65,7 +65,8 @@ class _Fused(torch.autograd.Function):
         other = maps if shortcut is None else shortcut.to(maps.dtype)
         share = np.full_like(mean, context.joined)
         _run(_combine, [maps, other, out], [context.scale, share, shift, context.floor])
-        context.save_for_backward(maps, out)
+        # Without a ReLU nothing is gated, and the next layer may change `out` in place.
+        context.save_for_backward(maps, out if layer.relu else maps)
         return out
 
     @staticmethod

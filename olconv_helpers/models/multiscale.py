@@ -42,6 +42,8 @@ class Multiscale(TableClassifier):
     frozen ResNet18's stages, on the contrast-stretched grey field and on the colour one.
     """
 
+    stacked = False
+
     def __init__(self, blocks: tuple[str, ...] = BLOCKS, pretrained: bool = True) -> None:
         self.blocks = blocks
         self.pretrained = pretrained
@@ -60,7 +62,7 @@ class Multiscale(TableClassifier):
         if member.max() < 1:
             raise OlconvError("multiscale tunes itself on left-out groups: give it at least 2.")
         self.mpp_ = float(X["mpp"].median()) if "mpp" in X and X["mpp"].notna().any() else None
-        return fit_ridge(self.describe(X), np.eye(codes.max() + 1)[codes], member)
+        return fit_ridge(self.describe(X), np.eye(codes.max() + 1)[codes], member, self.stacked)
 
     def predict_proba(self, X: pd.DataFrame) -> np.ndarray:
         return softmax(np.hstack(self.describe(X)) @ self.slopes_ + self.offsets_, axis=1)
@@ -78,6 +80,12 @@ class Multiscale(TableClassifier):
         key = digest("multiscale", self.revision, self.pretrained, scale)
         rows = cached_rows(key, files, lambda new: _describe(new, scale, self.pretrained))
         return rows.view(_LAYOUT)[:, 0]
+
+
+class StackedMultiscale(Multiscale):
+    """Weighs the blocks by their scores on left-out training groups, and not equally."""
+
+    stacked = True
 
 
 _POOLED = 2 * (64 + 128 + 256 + 512)

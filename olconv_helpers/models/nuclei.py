@@ -209,7 +209,7 @@ class FineTuned(Backbone):
         try:
             fold_dense_layer(trunk.model, trunk.size)
             width = apply(trunk, [patches[:1]]).shape[1]
-        except (RuntimeError, AssertionError) as error:
+        except (RuntimeError, AssertionError, ValueError) as error:
             raise OlconvError(
                 f"{self.network} does not take {trunk.size}-pixel inputs: change its size."
             ) from error

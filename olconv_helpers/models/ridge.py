@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import log_softmax
 
 PENALTIES = 10.0 ** np.arange(-3, 1.1, 0.5)  # on features whose variances sum to 1 in each block
@@ -23,11 +24,14 @@ class Fitted(NamedTuple):
     penalties: np.ndarray
 
 
-def fit_ridge(blocks: Sequence[np.ndarray], onehot: np.ndarray, member: np.ndarray) -> Fitted:
+def fit_ridge(
+    blocks: Sequence[np.ndarray], onehot: np.ndarray, member: np.ndarray, stacked: bool = False
+) -> Fitted:
     """Fit a ridge to each ``(samples, features)`` block and average their scores.
 
     `member` numbers each sample's group. Classes count equally. The penalty is the one with the
-    least squared error on left-out groups, and the same scores set the logits' sharpness.
+    least squared error on left-out groups, and the same scores set the logits' sharpness. If
+    `stacked`, they also give each block a weight, by non-negative least squares.
     """
     sizes = np.bincount(member)
     weights = 1 / (len(sizes) * sizes[member])
@@ -36,14 +40,23 @@ def fit_ridge(blocks: Sequence[np.ndarray], onehot: np.ndarray, member: np.ndarr
     targets = (onehot - shares) / (2 * np.sqrt(shares * (1 - shares)).clip(1e-12))
     balance = weights * (onehot / shares).sum(axis=2) / onehot.shape[2]
     solvers = [_Solver(block, weights) for block in blocks]
-    held = np.mean([solver.left_out(targets, onehot, member) for solver in solvers], axis=0)
-    errors = np.einsum("ln,plnc->pl", balance, (held - targets) ** 2)
-    chosen, labellings = errors.argmin(axis=0), np.arange(len(onehot))
-    slopes = [solver.slopes(targets, PENALTIES[chosen]) / len(blocks) for solver in solvers]
+    each = np.array([solver.left_out(targets, onehot, member) for solver in solvers])
+    errors = np.einsum("ln,plnc->pl", balance, (each.mean(axis=0) - targets) ** 2)
+    chosen = errors.argmin(axis=0)
+    each = each[:, chosen, np.arange(len(onehot))]
+    votes = np.full(each.shape[:2], 1 / len(blocks))
+    for number, root in enumerate(np.sqrt(balance)[..., None] if stacked else ()):
+        columns = (root * each[:, number]).reshape(len(blocks), -1).T
+        if (best := nnls(columns, (root * targets[number]).ravel())[0]).any():
+            votes[:, number] = best / best.sum()
+    slopes = [
+        vote[:, None, None] * solver.slopes(targets, PENALTIES[chosen])
+        for solver, vote in zip(solvers, votes, strict=True)
+    ]
     # The boundary goes midway between the classes' means, however many groups each has.
     fitted = sum(block @ slope for block, slope in zip(blocks, slopes, strict=True))
     middle = np.einsum("ln,lnc->lc", balance, fitted)[:, None]
-    scores = held[chosen, labellings]
+    scores = np.einsum("bl,blnc->lnc", votes, each)
     likelihoods = [
         np.einsum("ln,lnc->l", balance, onehot * log_softmax(factor * scores, axis=2))
         for factor in SHARPNESS

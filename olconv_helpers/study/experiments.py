@@ -25,11 +25,13 @@ MULTISCALE = "multiscale"
 CONTEXT_RECIPES = {
     CONTEXT: "as shipped",
     "context-one-view": "no turns or flips at prediction",
+    "context-raw": "no correction of unusual stains",
     "context-fused": "plus object features and neighbours",
     "context-short": "an eighth of the training",
 }
 MULTISCALE_RECIPES = {
     MULTISCALE: ("lpq", "lbp", "deep-grey", "deep-colour"),
+    "multiscale-stacked": ("lpq", "lbp", "deep-grey", "deep-colour"),
     "multiscale-texture": ("lpq", "lbp"),
     "multiscale-deep": ("deep-grey", "deep-colour"),
 }

@@ -91,9 +91,10 @@ def make_control(name: str, dataset: str, settings: Settings) -> Control | None:
 
 
 def _multiscale(name: str, settings: Settings) -> "Multiscale":
-    from olconv_helpers.models.multiscale import Multiscale
+    from olconv_helpers.models.multiscale import Multiscale, StackedMultiscale
 
-    return Multiscale(MULTISCALE_RECIPES[name], settings.pretrained)
+    kind = StackedMultiscale if name == "multiscale-stacked" else Multiscale
+    return kind(MULTISCALE_RECIPES[name], settings.pretrained)
 
 
 def _texture(name: str) -> Texture:

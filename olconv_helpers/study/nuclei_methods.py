@@ -37,6 +37,7 @@ def make_nuclei_method(name: str, settings: Settings) -> TableClassifier:
             max(2, settings.context_steps // (8 if name == "context-short" else 1)),
             settings.context_batch_size,
             1 if name == "context-one-view" else settings.context_views,
+            name != "context-raw",
             settings.pretrained,
             settings.seed,
         )

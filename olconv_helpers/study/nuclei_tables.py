@@ -12,6 +12,8 @@ from olconv_helpers.study.experiments import CONTEXT, HEADLINE, NUCLEI_METHODS, 
 from olconv_helpers.study.papers import paper_table, paper_value
 from olconv_helpers.study.report import PAPER, Estimate, Report, as_table
 
+HEADLINE_METHODS = (*NUCLEI_METHODS, HEADLINE, HEADLINE + STAGEWISE, CONTEXT)
+
 
 def balance_table(report: Report) -> pd.DataFrame:
     """Count each class before and after ADASYN on the whole set (section 4.1)."""
@@ -42,9 +44,8 @@ def neighbour_shares(samples: pd.DataFrame) -> pd.Series:
 
 def headline_table(report: Report) -> pd.DataFrame:
     """Give the F1 of the paper's main methods, and of ours."""
-    methods = [*NUCLEI_METHODS, HEADLINE, HEADLINE + STAGEWISE, CONTEXT]
     return as_table(
-        {m: report.row("crchisto", m, "f1", paper_value("crchisto", m)) for m in methods}
+        {m: report.row("crchisto", m, "f1", paper_value("crchisto", m)) for m in HEADLINE_METHODS}
     )
 
 

@@ -152,14 +152,28 @@ def fit_model(
             for protocol, table in scores.items()
         },
         "olconv": metadata.version("olconv"),
-        "images": sorted(_image_marks(samples)),
+        "images": sorted(set(_image_marks(samples))),
     }
     return Model(method, card)
 
 
-def _image_marks(samples: pd.DataFrame) -> set[str]:
-    """Return enough of each image's checksum to know it again, and nothing else of it."""
-    return {file_digest(image)[:16] for image in samples["image"].unique()}
+def _image_marks(samples: pd.DataFrame) -> pd.Series:
+    """Return enough of each sample's image's checksum to know it again, and nothing else of it."""
+    return samples["image"].map(
+        {file: file_digest(file)[:16] for file in samples["image"].unique()}
+    )
+
+
+def _unseen(samples: pd.DataFrame, model: Model) -> pd.DataFrame:
+    seen = samples["group"][_image_marks(samples).isin(model.card["images"])].unique().tolist()
+    if len(seen) == samples["group"].nunique():
+        raise OlconvError(
+            "The model was trained on images of every group here, so a score would mean nothing: "
+            "give another cohort. `olconv train` gives held-out scores for this one."
+        )
+    if seen:
+        log.warning("Left out, since the model was trained on their images: %s.", listed(seen))
+    return samples[~samples["group"].isin(seen)]
 
 
 def evaluate_model(
@@ -188,15 +202,11 @@ def evaluate_model(
             f"The model does not know {listed(strays)}: use --merge or --ignore to bring them to "
             f"its classes, {', '.join(model.classes)}."
         )
-    if seen := _image_marks(dataset.samples) & set(model.card["images"]):
-        raise OlconvError(
-            f"The model was trained on {len(seen)} of these images, so its score would mean "
-            f"nothing: take them out of {manifest}. `olconv train` gives held-out scores."
-        )
-    samples = dataset.samples.assign(label=dataset.samples["label"].map(folded).map(known))
+    samples = _unseen(dataset.samples, model)
+    samples = samples.assign(label=samples["label"].map(folded).map(known))
     probability = model.method.predict_proba(samples.drop(columns=["sample", "label"]))
     detections = None
-    if dataset.centres:
+    if samples["image"].isin(dataset.centres).any():
         finder = model if model.finds_nuclei else load_model()
         detections = detections_table(finder.method, model.method, samples, dataset.centres)
     table = predictions_table(samples, 0, model.classes, probability)

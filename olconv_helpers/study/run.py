@@ -29,6 +29,7 @@ _FOLLOWERS = (
     names.SHUFFLED,
     names.FUSION,
     "-one-view",
+    "-raw",
     "-fused",
 )
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from olconv_helpers.errors import OlconvError
@@ -61,8 +62,15 @@ class Store:
             replacing(self.folder / f"{name}.parquet") as table_file,
         ):
             # Probabilities rarely repeat, so a dictionary of them would add half to the size.
+            encodings = {"sample": "DELTA_BYTE_ARRAY"} if "sample" in result.table else {}
+            encodings |= dict.fromkeys(result.table.select_dtypes("float32"), "BYTE_STREAM_SPLIT")
             result.table.to_parquet(
-                table_file, index=False, compression="zstd", use_dictionary=False
+                table_file,
+                index=False,
+                compression="zstd",
+                compression_level=15,
+                use_dictionary=False,
+                column_encoding=encodings,
             )
             card_file.write_text(card + "\n", encoding="utf-8")
             (self.folder / f"{name}.json").unlink(missing_ok=True)
@@ -75,3 +83,10 @@ class Store:
 def fold_name(name: str, number: int) -> str:
     """Return the name under which one fold of a result waits for the others."""
     return f"{name}.folds/{number}"
+
+
+def compact(table: pd.DataFrame) -> pd.DataFrame:
+    """Round probabilities to 16 significant bits. The rest is noise, and a third of a file."""
+    columns = table.select_dtypes("float32")
+    rounded = ((columns.to_numpy(np.float32).view(np.uint32) + 0x80) >> 8 << 8).view(np.float32)
+    return table.assign(**dict(zip(columns, rounded.T, strict=True)))

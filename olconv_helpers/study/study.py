@@ -34,7 +34,7 @@ from olconv_helpers.study.methods import make_control, make_method
 from olconv_helpers.study.profiles import out_folder, settings_for
 from olconv_helpers.study.provenance import environment
 from olconv_helpers.study.record import INSTALLED, Record
-from olconv_helpers.study.store import Result, Store, fold_name
+from olconv_helpers.study.store import Result, Store, compact, fold_name
 from olconv_helpers.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -172,9 +172,10 @@ class Study:
             log.info("Computing %s", name)
             with self.caching():
                 computed = compute(name, key)
+            table = compact(computed.table)
             card = {"dataset": self.dataset(experiment.dataset).name, "method": experiment.method}
-            card |= ingredients | {"key": key, "table_digest": digest(computed.table.to_csv())}
-            result = Result(computed.table, card | environment() | computed.card)
+            card |= ingredients | {"key": key, "table_digest": digest(table.to_csv())}
+            result = Result(table, card | environment() | computed.card)
             stale = self._targets
         for store in stale:
             store.write(name, result)
