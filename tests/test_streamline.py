@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from olconv_helpers.models import winograd
 from olconv_helpers.models.fused_norm import FusedNorm
 from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.streamline import fold_dense_layer, streamline
@@ -51,6 +52,21 @@ def test_convolution_of_a_small_map_equals_pytorchs(kernel, stride, padding, ext
     assert type(fast[0]) is not nn.Conv2d
     ours, theirs = ([*value_and_gradients(n, maps), n[0].weight.grad] for n in (fast, plain))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("count", "channels", "filters", "extent"),
+    [(1, 32, 32, (3, 3)), (5, 100, 50, (23, 24)), (2, 33, 47, (5, 18)), (140, 48, 64, (4, 4))],
+)
+def test_winograd_equals_a_direct_convolution(count, channels, filters, extent):
+    torch.manual_seed(0)
+    plain, maps = nn.Conv2d(channels, filters, 3, padding=1), torch.randn(count, channels, *extent)
+    tensors = (maps, plain.weight.detach(), plain.bias.detach())
+    assert winograd.suits(maps, filters)
+    ours = value_and_gradients(winograd.convolve, *tensors)
+    theirs = value_and_gradients(lambda *given: torch.conv2d(*given, padding=1), *tensors)
+    for mine, direct in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(mine, direct, atol=1e-4 * direct.abs().max().item(), rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from olconv_helpers.models.convolution import Convolution
 from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.streamline import streamline
 
@@ -37,12 +38,12 @@ class ContextNetwork(nn.Module):
             nn.ReLU(),
             nn.Linear(HIDDEN_UNITS, classes),
         )
-        self.laterals = nn.ModuleList(nn.Conv2d(c, FINDER_WIDTH, 1) for c in CHANNELS[1:])
+        self.laterals = nn.ModuleList(Convolution(c, FINDER_WIDTH, 1) for c in CHANNELS[1:])
         last = nn.Conv2d(FINDER_WIDTH, 4, 3, padding=1)
         nn.init.constant_(last.get_parameter("bias"), -3)  # most cells are far from a centre
         self.finder = nn.Sequential(
             nn.ReLU(),
-            nn.Conv2d(FINDER_WIDTH, FINDER_WIDTH, 3, padding=1),
+            Convolution(FINDER_WIDTH, FINDER_WIDTH, 3, padding=1),
             nn.ReLU(),
             last,
             nn.PixelShuffle(2),

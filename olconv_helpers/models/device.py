@@ -3,12 +3,18 @@
 import ctypes
 import os
 import platform
+import threading
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
+import numba
 import torch
 from llvmlite import binding
 
 from olconv_helpers.errors import OlconvError
+
+_ONE_CALLER = threading.Lock()  # some of Numba's thread pools abort on a second caller
 
 
 def pick_device() -> torch.device:
@@ -40,6 +46,13 @@ def pick_precision(device: torch.device) -> torch.dtype:
     return torch.float32
 
 
+def call_kernel(kernel: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a parallel Numba function on as many threads as PyTorch uses."""
+    with _ONE_CALLER:
+        numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        return kernel(*arguments)
+
+
 @cache
 def keep_freed_memory() -> None:
     """Stop glibc from handing each batch's activations back to the system.
@@ -50,4 +63,4 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(mmap_threshold, 256 << 20)
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(trim_threshold, -1)

@@ -5,7 +5,6 @@ third of a ResNet's time. Numba does not know bfloat16, so the kernels take it a
 """
 
 import math
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -15,9 +14,10 @@ import torch
 from numba.extending import overload
 from torch import nn
 
+from olconv_helpers.models.device import call_kernel
+
 _BLOCK = 128  # rows whose sums are kept in float32; fixed, so threads do not change the result
 _WIDTH = 256  # narrow maps are read several pixels to a row, to fill the vector registers
-_ONE_CALLER = threading.Lock()  # some of Numba's thread pools abort on a second caller
 
 
 class FusedNorm(nn.BatchNorm2d):
@@ -97,9 +97,7 @@ def _run(kernel: Callable[..., Any], maps: list[torch.Tensor], columns: list[np.
         .reshape(-1, pixels * channels)
         for m in maps
     ]
-    with _ONE_CALLER:
-        numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-        sums = kernel(*rows, np.tile(np.array(columns, np.float32), pixels))
+    sums = call_kernel(kernel, *rows, np.tile(np.array(columns, np.float32), pixels))
     return None if sums is None else sums.reshape(-1, 2, pixels, channels).sum((0, 2), float)
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from torch import nn
 
+from olconv_helpers.models.convolution import Convolution
 from olconv_helpers.models.relu_pool import ReluPool
 
 HIDDEN_UNITS = 10
@@ -45,7 +46,7 @@ def cnn3l(
     """
     layers: list[nn.Module] = [Pixels(mean_image, PIXEL_SPREAD)]
     for depth, (before, after) in enumerate(zip((3, *filters), filters, strict=False)):
-        layers += [nn.Conv2d(before, after, 3 if depth else 5, padding=1), ReluPool()]
+        layers += [Convolution(before, after, 3 if depth else 5, padding=1), ReluPool()]
     height, width = (side - 2 - len(filters) for side in mean_image.shape[:2])
     features = height * width * filters[-1]
     layers += [Flatten(), nn.Linear(features, hidden), nn.ReLU()] if hidden else [Flatten()]

@@ -1,16 +1,12 @@
 """Rewrites of ImageNet networks that compute the same function in less time."""
 
-from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from torch import nn
 
+from olconv_helpers.models.convolution import Convolution
 from olconv_helpers.models.fused_norm import FusedNorm
-
-Pair = tuple[int, ...]
 
 
 def streamline(network: nn.Module) -> None:
@@ -28,8 +24,8 @@ def streamline(network: nn.Module) -> None:
             layer = FusedNorm(layer, relu=True)
         elif type(layer) is nn.BatchNorm2d and _tracks(layer):
             layer = FusedNorm(layer, relu=False)
-        elif type(layer) is nn.Conv2d and _SmallMapConv.fits(layer):
-            layer.__class__ = _SmallMapConv
+        elif type(layer) is nn.Conv2d and Convolution.fits(layer):
+            layer.__class__ = Convolution
         setattr(network, name, layer)
         streamline(layer)
 
@@ -70,44 +66,6 @@ class _Residual(nn.Module):
             maps = getattr(self, f"conv{step}")(maps)
             maps = getattr(self, f"bn{step}")(maps, shortcut if step == self.depth else None)
         return maps
-
-
-class _SmallMapConv(nn.Conv2d):
-    """Multiplies matrices where the output is a few pixels: there oneDNN's convolution takes up
-    to four times as long.
-    """
-
-    @staticmethod
-    def fits(layer: nn.Conv2d) -> bool:
-        dense = layer.groups == 1 and layer.dilation == (1, 1)
-        return dense and layer.padding_mode == "zeros" and isinstance(layer.padding, tuple)
-
-    def forward(self, maps: torch.Tensor) -> torch.Tensor:
-        pixels = maps.shape[2] * maps.shape[3] / (self.stride[0] * self.stride[1])
-        pointwise = self.kernel_size == (1, 1) and self.padding == (0, 0)
-        if not maps.is_cpu or pixels > (64 if pointwise else 12):
-            return super().forward(maps)
-        rows, kernel = maps.permute(0, 2, 3, 1), self.weight.permute(0, 2, 3, 1).flatten(1, 2)
-        if pointwise:
-            rows = rows[:, :: self.stride[0], :: self.stride[1]].contiguous()
-        else:
-            sources, taps = _windows(maps.shape[2:], self.kernel_size, self.padding, self.stride)
-            rows = nn.functional.pad(rows.flatten(1, 2), (0, 0, 1, 0))
-            rows = rows.index_select(1, sources.flatten()).view(len(maps), *sources.shape[:2], -1)
-            if len(taps) < kernel.shape[1]:
-                kernel = kernel.index_select(1, taps)
-        return nn.functional.linear(rows, kernel.flatten(1), self.bias).permute(0, 3, 1, 2)
-
-
-@cache
-def _windows(extent: Pair, kernel: Pair, padding: Pair, stride: Pair) -> tuple[torch.Tensor, ...]:
-    """Number the pixels under each window from 1, and leave out taps that only meet padding."""
-    numbers = np.arange(1, extent[0] * extent[1] + 1).reshape(extent)
-    padded = np.pad(numbers, [(side, side) for side in padding])
-    windows = sliding_window_view(padded, kernel)[:: stride[0], :: stride[1]]
-    windows = windows.reshape(*windows.shape[:2], -1)
-    taps = np.flatnonzero(windows.any(axis=(0, 1)))
-    return torch.tensor(windows[..., taps]), torch.tensor(taps)
 
 
 def fold_dense_layer(model: Any, size: int) -> None:
