@@ -1,6 +1,7 @@
 """Local binary patterns with 8 neighbours at radius 2, plain and robust (Felipe et al., 2.1)."""
 
 from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
@@ -24,7 +25,8 @@ def lbp_codes(image: ArrayLike) -> np.ndarray:
 
     Bit 0 is the neighbour to the right, and the bits run anticlockwise, as in scikit-image.
     """
-    return _codes(as_plane(image, 5))
+    plane = as_plane(image, 5)
+    return _codes(plane, np.int32 if plane.dtype == np.uint8 else np.float64)
 
 
 def lbp_histogram(image: ArrayLike) -> np.ndarray:
@@ -45,14 +47,14 @@ def rlbp_histogram(image: ArrayLike) -> np.ndarray:
 
 
 def _shares(image: ArrayLike, robust: bool) -> np.ndarray:
-    votes = count_codes(lbp_codes(image)) @ _ballots(robust)
+    votes = count_codes(lbp_codes(image)) @ ballots(robust)
     return votes / votes.sum()
 
 
 @cache
-def _ballots(robust: bool) -> np.ndarray:
+def ballots(robust: bool) -> np.ndarray:
     """Return the ``(256, 59)`` votes of each code."""
-    ballots = np.zeros((256, len(UNIFORM_CODES) + 1), int)
+    votes = np.zeros((256, len(UNIFORM_CODES) + 1), int)
     for code in range(256):
         readings = [code]
         if robust and code not in UNIFORM_CODES:
@@ -60,33 +62,39 @@ def _ballots(robust: bool) -> np.ndarray:
             isolated = [b for b in range(8) if bits[b - 1] == bits[(b + 1) % 8] != bits[b]]
             readings = [code ^ 1 << bit for bit in isolated]
         bins = [UNIFORM_CODES.index(r) for r in readings if r in UNIFORM_CODES]
-        ballots[code, bins or [-1]] = 1
-    return ballots
-
-
-@numba.njit(cache=True, nogil=True, inline="always")
-def _diagonal(inner: np.ndarray, outer: np.ndarray, near: int, far: int, centre: int) -> bool:
-    sides = (inner[far] - centre) + (outer[near] - centre)
-    return _NEAR * (inner[near] - centre) + _SIDE * sides + _FAR * (outer[far] - centre) >= 0
+        votes[code, bins or [-1]] = 1
+    return votes
 
 
 @numba.njit(cache=True, nogil=True)
-def _codes(plane: np.ndarray) -> np.ndarray:
+def _diagonal(
+    inner: np.ndarray, outer: np.ndarray, near: int, far: int, centre: int, kind: Any
+) -> bool:
+    # Floats are taken relative to the centre, so that a flat region stays an exact tie.
+    zero = centre if isinstance(centre, float) else 0
+    sides = kind(kind(inner[far] - zero) + kind(outer[near] - zero))
+    ends = kind(_NEAR * kind(inner[near] - zero)) + kind(_FAR * kind(outer[far] - zero))
+    return kind(ends + kind(_SIDE * sides)) >= kind((_NEAR + 2 * _SIDE + _FAR) * (centre - zero))
+
+
+@numba.njit(cache=True, nogil=True)
+def _codes(plane: np.ndarray, kind: Any) -> np.ndarray:
+    """`kind` holds a weighted sum; the narrower it is, the more pixels go at a time."""
     height, width = plane.shape
     codes = np.empty((height - 4, width - 4), np.uint8)
     for y in range(height - 4):
         top, up, middle = plane[y], plane[y + 1], plane[y + 2]
         down, bottom, row = plane[y + 3], plane[y + 4], codes[y]
         for x in range(width - 4):
-            centre = middle[x + 2] * 1  # a signed type, so that differences cannot wrap
+            centre = middle[x + 2]
             row[x] = (
                 (middle[x + 4] >= centre) * 1
-                | _diagonal(up, top, x + 3, x + 4, centre) * 2
+                | _diagonal(up, top, x + 3, x + 4, centre, kind) * 2
                 | (top[x + 2] >= centre) * 4
-                | _diagonal(up, top, x + 1, x, centre) * 8
+                | _diagonal(up, top, x + 1, x, centre, kind) * 8
                 | (middle[x] >= centre) * 16
-                | _diagonal(down, bottom, x + 1, x, centre) * 32
+                | _diagonal(down, bottom, x + 1, x, centre, kind) * 32
                 | (bottom[x + 2] >= centre) * 64
-                | _diagonal(down, bottom, x + 3, x + 4, centre) * 128
+                | _diagonal(down, bottom, x + 3, x + 4, centre, kind) * 128
             )
     return codes

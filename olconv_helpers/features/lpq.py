@@ -26,7 +26,7 @@ def lpq_codes(image: ArrayLike, window: int = 7) -> np.ndarray:
     plane = as_plane(image, window)
     zero = ROUNDING * window**2 * max(float(plane.max()), -float(plane.min()))
     angles = 2 * np.pi / window * np.arange(window // 2 + 1)
-    return _codes(plane, np.cos(angles), np.sin(angles), _running_whitening(window), zero)
+    return _codes(plane, np.cos(angles), np.sin(angles), *_halved_whitening(window), zero)
 
 
 def lpq_histogram(image: ArrayLike, window: int = 7) -> np.ndarray:
@@ -57,19 +57,24 @@ def whitening(window: int) -> np.ndarray:
 
 
 @cache
-def _running_whitening(window: int) -> np.ndarray:
-    """Fold into :func:`whitening` the phase by which the kernel's running sums are ahead."""
-    angle = 2 * np.pi / window * (window // 2 + 1)
-    rotation = np.eye(8)
-    for start, turn in ((2, -angle), (4, -angle), (6, angle)):
-        cos, sin = np.cos(turn), np.sin(turn)
-        rotation[start : start + 2, start : start + 2] = [[cos, -sin], [sin, cos]]
-    return whitening(window) @ rotation
+def _halved_whitening(window: int) -> tuple[np.ndarray, np.ndarray]:
+    """By symmetry, four components mix only the real parts and four only the imaginary ones.
+
+    Return their ``(2, 4, 4)`` weights, and the ``(2, 4)`` values of their bits.
+    """
+    mixing = whitening(window)
+    bits = np.argsort(np.abs(mixing).argmax(axis=1) % 2, kind="stable").reshape(2, 4)
+    return np.array([mixing[bits[part], part::2] for part in (0, 1)]), 1 << bits
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
 def _codes(
-    plane: np.ndarray, cosines: np.ndarray, sines: np.ndarray, mixing: np.ndarray, zero: float
+    plane: np.ndarray,
+    cosines: np.ndarray,
+    sines: np.ndarray,
+    mixing: np.ndarray,
+    bits: np.ndarray,
+    zero: float,
 ) -> np.ndarray:
     """Slide the window down the image, updating its Fourier coefficients one row at a time.
 
@@ -84,6 +89,7 @@ def _codes(
     change = np.empty(width)
     total, real, imaginary = np.empty(valid), np.empty(valid), np.empty(valid)
     sums = np.zeros((8, valid))
+    step, edge = complex(cosines[1], sines[1]), complex(cosines[radius], -sines[radius])
     for y in range(height):
         entering, leaving, full = plane[y], plane[max(y - window, 0)], 1.0 * (y >= window)
         for x in range(width):
@@ -99,12 +105,13 @@ def _codes(
                 total[x] += both
                 real[x] += cos * both
                 imaginary[x] += sin * (left[x] - right[x])
-        _advance(sums[0], sums[1], real, imaginary, 1.0, 1.0, 0.0)
-        _advance(sums[2], sums[3], total, total, 0.0, cosines[1], sines[1])
-        _advance(sums[4], sums[5], real, imaginary, 1.0, cosines[1], sines[1])
-        _advance(sums[6], sums[7], real, imaginary, 1.0, cosines[1], -sines[1])
+        _advance(sums[0], sums[1], real, imaginary, 1.0, 1 + 0j, 1 + 0j)
+        _advance(sums[2], sums[3], total, total, 0.0, step, edge)
+        _advance(sums[4], sums[5], real, imaginary, 1.0, step, edge)
+        _advance(sums[6], sums[7], real, imaginary, 1.0, step.conjugate(), edge.conjugate())
         if y >= window - 1:
-            _quantise(sums, mixing, zero, codes[y - window + 1])
+            for part in range(2):
+                _quantise(sums, part, mixing[part], bits[part], zero, codes[y - window + 1])
     return codes
 
 
@@ -115,22 +122,31 @@ def _advance(
     new_real: np.ndarray,
     new_imaginary: np.ndarray,
     imaginary_weight: float,
-    cos: float,
-    sin: float,
+    step: complex,
+    edge: complex,
 ) -> None:
-    """Add a row to a running complex sum, and turn its phase by one row."""
+    """Turn a running complex sum by one row's `step`, and add a row at the `edge`'s phase."""
     for x in range(len(real)):
-        a, b = real[x] + new_real[x], imaginary[x] + imaginary_weight * new_imaginary[x]
-        real[x], imaginary[x] = a * cos - b * sin, a * sin + b * cos
+        new = complex(new_real[x], imaginary_weight * new_imaginary[x])
+        total = complex(real[x], imaginary[x]) * step + new * edge
+        real[x], imaginary[x] = total.real, total.imag
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
-def _quantise(sums: np.ndarray, mixing: np.ndarray, zero: float, codes: np.ndarray) -> None:
+def _quantise(
+    sums: np.ndarray,
+    part: int,
+    mixing: np.ndarray,
+    bits: np.ndarray,
+    zero: float,
+    codes: np.ndarray,
+) -> None:
+    """Set the four bits that come from the real (`part` 0) or the imaginary sums."""
     for x in range(len(codes)):
         code = 0
-        for bit in range(8):
+        for bit in range(4):
             response = 0.0
-            for part in range(8):
-                response += mixing[bit, part] * sums[part, x]
-            code |= (response > zero) << bit
-        codes[x] = code
+            for wave in range(4):
+                response += mixing[bit, wave] * sums[2 * wave + part, x]
+            code |= bits[bit] * (response > zero)
+        codes[x] |= code

@@ -86,3 +86,10 @@ class Brightness(Descriptor):
 
     def describe(self, image: np.ndarray) -> np.ndarray:
         return np.percentile(as_plane(image, 1), [1, 5, 10, 25, 50, 75, 90, 95, 99])
+
+
+# One that is listed here can be run by name, and saved in a model.
+DESCRIPTORS: dict[str, Descriptor] = {
+    descriptor.name: descriptor
+    for descriptor in (LBP(), RLBP(), Brightness(), *(LPQ(window) for window in range(3, 14, 2)))
+}
