@@ -15,10 +15,11 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Refreshes the outputs that nbval compares.
+# Refreshes the outputs that nbval compares, and the README's figure.
 notebooks: .venv/installed
 	$(BIN)/jupyter nbconvert --to notebook --execute --inplace \
 		--ExecutePreprocessor.record_timing=False notebooks/*.ipynb
+	$(BIN)/python -m olconv_helpers.study.findings
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -13,7 +13,11 @@ html:
   home_page_in_navbar: true
 
 sphinx:
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon]
   config:
+    autodoc_typehints: none
+    autodoc_preserve_defaults: true
+    toc_object_entries: false
     bibtex_reference_style: author_year
     html_static_path: [book/static]
     html_css_files: [olconv.css]

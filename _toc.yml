@@ -10,6 +10,8 @@ parts:
       - file: notebooks/05_feature_fusion
       - file: notebooks/06_roc_and_statistics
       - file: notebooks/07_pretrained_backbones
+      - file: notebooks/08_what_the_headline_measures
+      - file: notebooks/09_context
   - caption: Enteric glia
     chapters:
       - file: notebooks/11_glia_data
@@ -19,12 +21,21 @@ parts:
       - file: notebooks/15_late_fusion
       - file: notebooks/16_glia_statistics
       - file: notebooks/17_disease_or_rat
+      - file: notebooks/18_multiscale
   - caption: Manual
     chapters:
       - file: book/running
-      - file: book/data
+      - file: book/own_data
+      - file: book/predicting
+      - file: book/file_formats
+      - file: notebooks/20_your_findings
       - file: book/python
-      - file: book/results
-      - file: book/deviations
-      - file: book/performance
       - file: book/contributing
+  - caption: Reference
+    chapters:
+      - file: book/coverage
+      - file: book/deviations
+      - file: book/data
+      - file: book/results
+      - file: book/performance
+      - file: book/api

@@ -1,15 +1,8 @@
-"""Time ``olconv predict`` on generated slides: ``python benchmarks/predict_slide.py``.
+"""``olconv predict`` on two generated gigapixel slides, one with ten times the other's tissue."""
 
-Two slides of one gigapixel are written, one with ten times the other's tissue. The table is
-printed and written to ``book/tables/predict_slide.md``.
-"""
-
-import argparse
-import os
-import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -17,9 +10,10 @@ import pandas as pd
 import tifffile
 from PIL import Image
 
+from benchmarks.processes import OLCONV, time_command, written
 from olconv_helpers.data.generated_tiles import generate_tile
-from olconv_helpers.study.provenance import environment
 
+MPP = 0.25
 TILE = 512
 SHAPE = (25_600, 40_960)  # 1.05 gigapixels
 
@@ -48,42 +42,22 @@ def write_slide(path: Path, share: float, mpp: float) -> None:
     )
 
 
-def time_prediction(slide: Path, out: Path) -> tuple[float, float]:
-    """Return the command's seconds, start-up included, and its peak gigabytes."""
-    script = "from olconv_helpers.cli import main; main()"
-    command = [sys.executable, "-c", script, "predict", str(slide), "--out", str(out)]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
-    if status:
-        sys.exit("The prediction failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-
-
-def main() -> None:
-    """Time both slides, and write the table."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mpp", type=float, default=0.25, help="the slides' pixel size")
-    mpp, os.environ["OLCONV_DEVICE"] = parser.parse_args().mpp, "cpu"
-    lines = [
-        "| Tissue | Megapixels of tissue | Nuclei | Seconds | Peak GB |",
-        "|--:|--:|--:|--:|--:|",
-    ]
+def measure() -> list[dict[str, Any]]:
+    """Time the whole command on each slide."""
+    rows = []
     for share in (0.05, 0.5):
         with tempfile.TemporaryDirectory() as folder:
             slide, out = Path(folder, "slide.tif"), Path(folder, "cells.parquet")
-            write_slide(slide, share, mpp)
-            seconds, peak = time_prediction(slide, out)
+            write_slide(slide, share, MPP)
+            timing = time_command([*OLCONV, "predict", slide, "--out", out])
             found = len(pd.read_parquet(out, columns=["x"]))
-        pixels = share * np.prod(SHAPE) / 1e6
-        lines.append(f"| {share:.0%} | {pixels:.0f} | {found:,} | {seconds:.0f} | {peak:.2f} |")
-    footer = (
-        "Slides of {mpp} µm a pixel, on {processor} with {threads} threads, in {network_precision}."
-    )
-    lines += ["", footer.format(mpp=mpp, **environment()["hardware"])]
-    table = Path(__file__).parents[1] / "book" / "tables" / "predict_slide.md"
-    table.write_text("\n".join(lines) + "\n", "utf-8")
-    print(*lines, sep="\n")
-
-
-if __name__ == "__main__":
-    main()
+        rows.append(
+            {
+                "Tissue": f"{share:.0%}",
+                "Megapixels of tissue": round(share * np.prod(SHAPE) / 1e6),
+                "Nuclei": f"{found:,}",
+                "Time": written(timing.seconds),
+                "Peak GB": f"{timing.gigabytes:.2f}",
+            }
+        )
+    return rows

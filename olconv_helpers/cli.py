@@ -214,6 +214,9 @@ def predict(
     features: Annotated[bool, typer.Option("--features", help="Add object features.")] = False,
     overlay: Annotated[Path | None, typer.Option(help="Draw the nuclei into this PNG.")] = None,
     counts: Annotated[Path | None, typer.Option(help="Write each class's count here.")] = None,
+    views: Annotated[
+        int | None, typer.Option(help="Turns and flips to average; 1 is fastest. [default: 4]")
+    ] = None,
     mpp: Mpp = None,
     columns: Columns = None,
     scheduler: Scheduler = None,
@@ -233,6 +236,7 @@ def predict(
         features=features,
         overlay=overlay,
         counts=counts,
+        views=views,
         scheduler=scheduler,
     )
     typer.echo(totals.rename_axis(None).to_string())

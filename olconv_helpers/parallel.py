@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import joblib
@@ -18,6 +19,18 @@ CHUNK = 256  # patches a task: its intermediate arrays stay in a core's own cach
 def thread_count() -> int:
     """Return ``OMP_NUM_THREADS`` if set, as PyTorch does, and otherwise the usable cores."""
     return int(os.environ.get("OMP_NUM_THREADS", "").split(",")[0] or joblib.cpu_count())
+
+
+@contextmanager
+def thread_limit(count: int) -> Iterator[None]:
+    """Limit the threads of the processes that are started in the block."""
+    before = os.environ.get("OMP_NUM_THREADS")
+    os.environ["OMP_NUM_THREADS"] = str(count)
+    try:
+        yield
+    finally:
+        del os.environ["OMP_NUM_THREADS"]
+        os.environ.update({} if before is None else {"OMP_NUM_THREADS": before})
 
 
 def thread_map(function: Callable[[Item], Output], items: Iterable[Item]) -> list[Output]:

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
+from benchmarks.contestants.usual import grid_search
 from olconv_helpers.cache import caching
 from olconv_helpers.data import read_image
 from olconv_helpers.data.images import write_png
@@ -19,7 +19,7 @@ from olconv_helpers.evaluation.inner_splits import inner_folds
 from olconv_helpers.features import LBP, LPQ, lbp_histogram
 from olconv_helpers.models.classical import FieldClassifier, best_by_chi2
 from olconv_helpers.models.field_features import Texture
-from olconv_helpers.models.svm import LOG2_C, LOG2_GAMMA, GridSvm, fit_path
+from olconv_helpers.models.svm import GridSvm, fit_path
 from olconv_helpers.models.transfer import FrozenFeatures
 
 
@@ -44,12 +44,7 @@ def test_the_solver_gives_libsvms_decisions_along_the_path(seed, gamma):
 def test_the_grid_search_chooses_as_gridsearchcv_does(seed):
     (points, signs), groups = blobs(seed), np.arange(60) % 15
     ours = GridSvm().fit(points, signs, groups)
-    theirs = GridSearchCV(
-        SVC(class_weight="balanced"),
-        {"C": 2.0**LOG2_C, "gamma": 2.0**LOG2_GAMMA},
-        scoring="balanced_accuracy",
-        cv=inner_folds(signs, groups, 5, seed=0),
-    ).fit(points, signs)
+    theirs = grid_search(points, signs, groups)
     assert theirs.best_params_ == {"C": 2.0 ** ours.chosen_["log2_c"], "gamma": ours.gamma_}
     new = blobs(9)[0]
     np.testing.assert_allclose(

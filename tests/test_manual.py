@@ -6,6 +6,7 @@ from olconv_helpers.evaluation import scores
 from olconv_helpers.study.papers import paper_value
 from olconv_helpers.study.profiles import OWN_SETTINGS, PROFILES
 from olconv_helpers.study.record import PROJECT, Record
+from olconv_helpers.study.report import printed
 
 
 def table_rows(page, heading):
@@ -19,10 +20,14 @@ def test_the_readmes_figures_are_the_recorded_ones():
     rows = table_rows("README.md", "Headline results")
     assert rows
     for data, method, *figures in rows:
-        dataset, method = data.split("`")[1], method.strip("`")
-        tables = (Record().result(dataset, p, method).table for p in ("published", "grouped"))
-        ours = [f"{scores(table)['f1']:.3f}" for table in tables]
-        assert figures == [f"{paper_value(dataset, method):.4f}", *ours]
+        dataset, method = data.split("`")[1], method.split("`")[1]
+        ours = [
+            f"{scores(Record().result(dataset, p, method).table)['f1']:.3f}"
+            if Record().has(dataset, p, method)
+            else "–"
+            for p in ("published", "grouped")
+        ]
+        assert figures == [printed(paper_value(dataset, method)), *ours]
 
 
 def test_the_manual_gives_every_parameter_of_every_profile():
@@ -36,8 +41,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     page = (PROJECT / "book" / "python.md").read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    printed = capsys.readouterr().out
+    shown = capsys.readouterr().out
     assert all(
-        text in printed
-        for text in ("estimate", "eccentricity", "(256,)", "auc_micro", "fibroblast")
+        text in shown for text in ("estimate", "eccentricity", "(256,)", "auc_micro", "fibroblast")
     )

@@ -1,28 +1,10 @@
 import numpy as np
 import pytest
-from skimage.feature import graycomatrix, graycoprops
-from skimage.measure import regionprops
 
+from benchmarks.contestants.usual import measure_one
 from olconv_helpers.data import read_patches
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.features import object_features, segment_nuclei
-
-
-def by_scikit_image(patch, mask):
-    grey = (patch.astype(int) @ [299, 587, 114] + 500) // 1000
-    levels = np.where(mask, grey // 8, 32).astype(np.uint8)  # a 33rd level stands for "outside"
-    pairs = graycomatrix(levels, [1], np.arange(4) * np.pi / 4, levels=33, symmetric=True)
-    matrix = pairs[:32, :32].sum(axis=3, keepdims=True)
-    texture = ("contrast", "homogeneity", "correlation", "energy")
-    (region,) = regionprops(mask.astype(int))
-    return [
-        np.bincount(grey[mask]).argmax(),
-        *(graycoprops(matrix, name).item() for name in texture),
-        region.area,
-        region.axis_major_length,
-        region.axis_minor_length,
-        region.eccentricity,
-    ]
 
 
 def test_features_are_scikit_images(nuclei):
@@ -33,7 +15,7 @@ def test_features_are_scikit_images(nuclei):
         random.integers(0, 256, (20, 27, 27, 3)),
         random.random((20, 27, 27)) < 0.6,
     )
-    expected = [by_scikit_image(*pair) for pair in zip(patches, masks, strict=True)]
+    expected = [measure_one(*pair) for pair in zip(patches, masks, strict=True)]
     np.testing.assert_allclose(object_features(patches, masks), expected, atol=1e-7)
 
 

@@ -15,10 +15,13 @@ from olconv_helpers.data import generate_fields
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.inference import inspect_file, load_model, predict
 from olconv_helpers.inference.saved import FORMAT_VERSION
+from olconv_helpers.study import book
 from olconv_helpers.study.chapter import literal
 from olconv_helpers.study.methods import make_method
 from olconv_helpers.study.own import evaluate_model, fit_model, train_model
 from olconv_helpers.study.profiles import settings_for
+from olconv_helpers.study.run import run
+from olconv_helpers.study.study import Study
 
 QUICK = {
     "pretrained": False,
@@ -142,6 +145,26 @@ def test_three_classes_of_fields_from_folders(method, tmp_path):
     assert len(evaluate_model(tmp_path / "model", tmp_path / "new").verdicts) == 3
     table = predict(samples["image"][:2], tmp_path / "model")
     assert list(table) == ["image", "label", "p_1", "p_<b>", "p_c"]
+
+
+def test_a_book_on_own_fields_opens_with_their_findings(tmp_path, monkeypatch):
+    samples = generate_fields(tmp_path, animals=9, fields=3, shape=(48, 64)).samples
+    labels = np.array(["<b>a</b>", "$5-$10", "c_d"])[samples["group"].factorize()[0] % 3]
+    samples.assign(label=labels)[["image", "label", "group"]].to_csv(
+        tmp_path / "m.csv", index=False
+    )
+    chosen, execute = [], book.execute
+    monkeypatch.setattr(book, "build", lambda folder: folder)
+    monkeypatch.setattr(book, "execute", lambda path, parameters: chosen.append((path, parameters)))
+    folder = run(Study("own", tmp_path / "out", QUICK | {"data": str(tmp_path / "m.csv")}))
+    assert "root: notebooks/20_your_findings" in (folder / "_toc.yml").read_text("utf-8")
+    numbers = {path.name[:2] for path, _ in chosen}
+    assert {"11", "18", "20"} <= numbers
+    assert not {"01", "09", "17"} & numbers
+    execute(*max(chosen))
+    page = max(chosen)[0].read_text("utf-8")
+    assert "27 fields" in page
+    assert "F1 of &lt;b&gt;a&lt;/b&gt;" in page
 
 
 def test_a_class_absent_from_a_training_fold_is_named_and_shifts_no_column(nuclei, tmp_path):

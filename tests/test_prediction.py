@@ -91,6 +91,15 @@ def test_given_points_keep_their_order_and_the_border_is_kept(image, whole, tmp_
     assert np.mean(table["label"].to_numpy() == points["label"].to_numpy()) > 0.97
 
 
+def test_one_view_finds_nearly_the_same_nuclei_and_leaves_the_model_alone(image, whole):
+    quick = predict(image, mpp=0.5, views=1)
+    assert not quick.equals(whole)
+    assert agreement(quick, whole, 4) > 0.85
+    assert load_model().method.views == 4
+    with pytest.raises(OlconvError, match="from 1 to 8"):
+        predict(image, views=0)
+
+
 def test_a_region_keeps_the_nuclei_inside_it(image, whole, tmp_path):
     triangle = shapely.Polygon([(0, 0), (200, 0), (0, 200)])
     (tmp_path / "r.geojson").write_text(shapely.to_geojson(triangle))

@@ -1,5 +1,8 @@
 """The results that ship in ``results/laptop``."""
 
+import fnmatch
+import re
+
 import numpy as np
 import pytest
 
@@ -12,7 +15,7 @@ from olconv_helpers.study.experiments import (
     Experiment,
     experiments,
 )
-from olconv_helpers.study.record import Record
+from olconv_helpers.study.record import PROJECT, Record
 from olconv_helpers.study.report import Report
 from olconv_helpers.study.study import Study
 
@@ -23,8 +26,12 @@ RECORDED = [
 ]
 
 
-def test_every_experiment_is_recorded_whole():
-    assert set(experiments("laptop")) <= set(RECORDED)
+def test_every_experiment_is_recorded_whole_or_listed_as_not_recorded():
+    page = (PROJECT / "book" / "deviations.md").read_text("utf-8")
+    gaps = re.findall(r"`(crchisto/\S+)`", page.split("## Not recorded")[1])
+    listed = [str(experiment) for experiment in experiments("laptop")]
+    admitted = {name for pattern in gaps for name in fnmatch.filter(listed, pattern)}
+    assert set(listed) - set(map(str, RECORDED)) == admitted
     record = Record()
     for experiment in RECORDED:
         result = record.result(*experiment)
@@ -70,7 +77,7 @@ def test_every_table_marks_the_backbones_that_started_from_random_weights():
     report = Report(Record(), draws=10)
     tables = [
         report.beside_paper(1, "crchisto", backbone_tables.in_mode()),
-        report.beside_paper(2, "crchisto", backbone_tables.in_mode("-end-to-end")),
+        report.beside_paper(2, "crchisto", backbone_tables.in_mode("-stagewise")),
         backbone_tables.cost_table(report),
         backbone_tables.added_by_objects(report),
     ]

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -74,3 +78,13 @@ def test_a_gpu_is_preferred_and_an_absent_one_is_refused(monkeypatch):
 def test_precision_follows_the_gpus_generation(monkeypatch, generation, precision):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (generation, 0))
     assert pick_precision(torch.device("cuda")) == precision
+
+
+def test_numbas_kernels_leave_the_thread_limit_as_it_was():
+    script = (
+        "import torch; from olconv_helpers.models.winograd import convolve;"
+        "convolve(torch.ones(1, 32, 4, 4), torch.ones(32, 32, 3, 3), None);"
+        "print(torch.get_num_threads())"
+    )
+    limited = os.environ | {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=limited).strip() == b"1"

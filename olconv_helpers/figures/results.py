@@ -102,6 +102,7 @@ def plot_training(curves: Sequence[Mapping[str, list[float]]], *, ax: Axes) -> A
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     ax.set(xlabel="epoch", ylabel="cross-entropy (nats)")
     ax.label_outer()
+    ax.tick_params(labelbottom=True)  # the panels of a column may differ in their epochs
     return _shared_legend(ax)
 
 

@@ -48,6 +48,7 @@ def plan(
     columns: Sequence[str] | None = None,
     outlines: bool = False,
     features: bool = False,
+    views: int | None = None,
     tile: int = TILE,
 ) -> Plan:
     """Check every input, and divide the work. :func:`predict` describes the parameters."""
@@ -88,6 +89,13 @@ def plan(
         finder = model if model.finds_nuclei else load_model()
         if finder is not model:
             log.info("This model did not learn to find nuclei, so the shipped one finds them.")
+    if views is not None:
+        if views not in range(1, 9) or not any(
+            hasattr(m and m.method, "views") for m in (model, finder)
+        ):
+            raise OlconvError("--views is a number from 1 to 8, for `context` models.")
+        changed = {m: m.with_views(views) for m in (model, finder) if m}
+        model, finder = changed[model], finder and changed[finder]
     return Plan(Predictor(model, finder, outlines, features), tasks)
 
 
@@ -166,6 +174,8 @@ def predict(
         The order of the columns in a file of points without a header.
     outlines, features
         Add each nucleus's outline as well-known text, or its nine object features.
+    views
+        The turns and flips that ``context`` averages, in place of the model's own number.
     tile
         The side of the squares that are read at a time, at the model's scale.
 

@@ -1,5 +1,6 @@
 """A model file: a zip of ``card.json``, ``state.json``, arrays and scikit-learn parts."""
 
+import copy
 import json
 import zipfile
 from collections.abc import Iterator
@@ -65,6 +66,12 @@ class Model:
     def finds_nuclei(self) -> bool:
         """Whether it learned to find nuclei as well."""
         return getattr(self.method, "threshold_", None) is not None
+
+    def with_views(self, views: int) -> "Model":
+        """Return a copy that averages this many turns and flips, if its method averages any."""
+        method = copy.copy(self.method)
+        method.views = views
+        return Model(method, self.card, f"{self.digest}-{views}")
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the model, all or nothing."""

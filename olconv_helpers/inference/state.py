@@ -1,6 +1,7 @@
 """A fitted method as JSON values and arrays, and back. Only the classes listed here are built."""
 
 import dataclasses
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +10,6 @@ import numpy as np
 from olconv_helpers.errors import OlconvError
 
 _MODULES = {
-    "features.transformers": ("LBP", "RLBP", "LPQ", "Brightness"),
     "models.baselines": ("NeighbouringEnsemble", "ObjectSvm"),
     "models.classical": ("FieldClassifier",),
     "models.context": ("Context",),
@@ -25,7 +25,15 @@ _MODULES = {
     "models.training": ("Schedule",),
     "models.transfer": ("FrozenFeatures",),
 }
-_CLASSES = {name: f"olconv_helpers.{path}" for path, names in _MODULES.items() for name in names}
+
+
+@cache
+def _classes() -> dict[str, str]:
+    """Return the module of each class that may be saved and built."""
+    from olconv_helpers.features.transformers import DESCRIPTORS  # slow to import
+
+    listed = {name: f"olconv_helpers.{path}" for path, names in _MODULES.items() for name in names}
+    return listed | {type(d).__name__: type(d).__module__ for d in DESCRIPTORS.values()}
 
 
 @dataclasses.dataclass
@@ -67,7 +75,7 @@ class State:
 
     def _encode_object(self, value: Any) -> dict[str, Any]:
         name = type(value).__name__
-        if _CLASSES.get(name) != type(value).__module__:
+        if _classes().get(name) != type(value).__module__:
             raise OlconvError(f"{name} cannot be saved: list it in inference/state.py.")
         given = value.get_params(deep=False) if hasattr(value, "get_params") else vars(value)
         if name == "FineTuned":  # its trained weights are saved, so it need not fetch the first
@@ -101,7 +109,7 @@ class State:
         return tree
 
     def _decode_object(self, tree: dict[str, Any]) -> Any:
-        kind = getattr(import_module(_CLASSES[tree["class"]]), tree["class"])
+        kind = getattr(import_module(_classes()[tree["class"]]), tree["class"])
         if tree["revision"] > getattr(kind, "revision", 1):
             raise OlconvError("It was saved by a later release: upgrade olconv.")
         value = kind(**self.decode({"dict": tree["parameters"]}))

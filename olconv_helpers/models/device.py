@@ -49,7 +49,10 @@ def pick_precision(device: torch.device) -> torch.dtype:
 def call_kernel(kernel: Callable[..., Any], *arguments: Any) -> Any:
     """Call a parallel Numba function on as many threads as PyTorch uses."""
     with _ONE_CALLER:
-        numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        threads = torch.get_num_threads()
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        if torch.get_num_threads() != threads:  # Numba's first start resets their shared OpenMP
+            torch.set_num_threads(threads)
         return kernel(*arguments)
 
 

@@ -6,6 +6,8 @@ from olconv_helpers.evaluation.metrics import intervals
 from olconv_helpers.study.experiments import (
     BACKBONES,
     DEEP_ONLY,
+    END_TO_END,
+    FILTER_VARIANT,
     HEADLINE,
     IMPORTANCE,
     NEIGHBOURS,
@@ -15,7 +17,15 @@ from olconv_helpers.study.experiments import (
 )
 from olconv_helpers.study.nuclei_tables import f1_rows
 from olconv_helpers.study.papers import paper_table, paper_value
-from olconv_helpers.study.report import PAPER, Difference, Report, as_table, heading, printed
+from olconv_helpers.study.report import (
+    NOT_RUN,
+    PAPER,
+    Difference,
+    Report,
+    as_table,
+    heading,
+    printed,
+)
 
 # The earlier methods that the paper quotes, and what stands in for each here.
 STAND_INS = {
@@ -23,6 +33,17 @@ STAND_INS = {
     "Softmax CNN + NEP": "cnn3l" + NEIGHBOURS,
     "Superpixel descriptor": None,
     "CRImage": "object-svm",
+}
+# Each step of the walk down: its protocol, its mode, and the column that marks rows to leave out.
+STEPS = {
+    "1. stagewise, in our reading": ("published", STAGEWISE, None),
+    "2. without object features": ("published", DEEP_ONLY, None),
+    "3. only samples that the backbone never saw": ("published", DEEP_ONLY, "seen_in_training"),
+    "4. backbone retrained in each fold": ("retrained", DEEP_ONLY, None),
+    "5. only real nuclei scored": ("retrained", DEEP_ONLY, "synthetic"),
+    "6. split by nucleus first, then ADASYN": ("by-nucleus", DEEP_ONLY, None),
+    "7. held-out images (grouped)": ("grouped", DEEP_ONLY, None),
+    "8. held-out runs of images (blocked)": ("blocked", DEEP_ONLY, None),
 }
 
 
@@ -69,12 +90,29 @@ def sweep_curves(report: Report, rate: str) -> dict[str, list[float]]:
             "validation_accuracy"
         ]
         for name in SWEEP[rate]
+        if report.ran("crchisto", name)
     }
+
+
+def filter_table(report: Report) -> pd.DataFrame:
+    """Set CNN3L beside its variant with 32, 64 and 128 filters."""
+    rows = {
+        m: report.row("crchisto", m, "f1", paper_value("crchisto", m))
+        for m in ("cnn3l", FILTER_VARIANT)
+    }
+    return as_table(rows).iloc[:, :2]
+
+
+def roc_methods(report: Report) -> list[str]:
+    """Return the end-to-end methods of Fig. 7, or the backbone alone for any that was not run."""
+    return [
+        name + END_TO_END * bool(report.ran("crchisto", name + END_TO_END)) for name in BACKBONES
+    ]
 
 
 def walk_down(report: Report) -> pd.DataFrame:
     """Go from the paper's headline to held-out blocks. Each step keeps the changes before it."""
-    return f1_rows(_steps(report), report.draws)
+    return f1_rows(_steps(report), report.draws).reindex(STEPS, fill_value=NOT_RUN)
 
 
 def walk_down_estimates(report: Report) -> pd.DataFrame:
@@ -84,40 +122,34 @@ def walk_down_estimates(report: Report) -> pd.DataFrame:
 
 
 def _steps(report: Report) -> dict[str, pd.DataFrame]:
-    fused = report.predictions("crchisto", "published", HEADLINE + STAGEWISE)
-    deep = {
-        protocol: report.predictions("crchisto", protocol, HEADLINE + DEEP_ONLY)
-        for protocol in protocols("crchisto", HEADLINE + DEEP_ONLY)
-    }
-    published, retrained = deep["published"], deep["retrained"]
-    return {
-        "1. stagewise, in our reading": fused,
-        "2. without object features": published,
-        "3. only samples that the backbone never saw": published[~published["seen_in_training"]],
-        "4. backbone retrained in each fold": retrained,
-        "5. only real nuclei scored": retrained[~retrained["synthetic"]],
-        "6. split by nucleus first, then ADASYN": deep["by-nucleus"],
-        "7. held-out images (grouped)": deep["grouped"],
-        "8. held-out runs of images (blocked)": deep["blocked"],
-    }
+    tables = {}
+    for step, (protocol, mode, left_out) in STEPS.items():
+        if report.results.has("crchisto", protocol, HEADLINE + mode):
+            table = report.predictions("crchisto", protocol, HEADLINE + mode)
+            tables[step] = table[~table[left_out]] if left_out else table
+    return tables
 
 
 def added_by_objects(report: Report, backbones: tuple[str, ...] = BACKBONES) -> pd.DataFrame:
     """Give the paired difference that the nine object features make to stagewise training."""
-    rows = {}
-    for name in backbones:
-        pair, run = (name + STAGEWISE, name + DEEP_ONLY), protocols("crchisto", name)
-        rows[report.title("crchisto", name)] = {
-            heading(p): str(report.difference("crchisto", p, *pair)) if p in run else "–"
-            for p in protocols("crchisto")
+    return as_table(
+        {
+            report.title("crchisto", name): {
+                heading(p): report.cell("crchisto", p, name + STAGEWISE, name + DEEP_ONLY)
+                for p in protocols("crchisto")
+            }
+            for name in backbones
         }
-    return as_table(rows)
+    )
 
 
 def importance_table(report: Report, methods: list[str]) -> pd.DataFrame:
     """Give the F1 that each method loses on held-out images when a feature is shuffled."""
     columns = {}
     for name in methods:
-        losses = report.predictions("crchisto", "grouped", name + IMPORTANCE).set_index("feature")
-        columns[name] = losses.apply(lambda row: str(Difference(*row)), axis=1)
+        if report.ran("crchisto", name + IMPORTANCE):
+            losses = report.predictions("crchisto", "grouped", name + IMPORTANCE).set_index(
+                "feature"
+            )
+            columns[name] = losses.apply(lambda row: str(Difference(*row)), axis=1)
     return pd.DataFrame(columns).rename_axis(None)

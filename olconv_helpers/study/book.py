@@ -4,7 +4,9 @@ import logging
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,12 @@ import papermill
 import yaml
 
 from olconv_helpers.errors import OlconvError
+from olconv_helpers.parallel import thread_count, thread_limit
 from olconv_helpers.study.record import PROJECT
 
 log = logging.getLogger(__name__)
+
+MOST_KERNELS = 4  # a chapter on the real data takes up to 2 GB
 
 
 def copy_sources(folder: Path) -> list[Path]:
@@ -40,6 +45,13 @@ def open_with(folder: Path, chapter: str) -> None:
 def chapter_needs(notebook: Path) -> Mapping[str, str]:
     """Return the ``study`` that a chapter belongs to and the ``data`` it needs, if it says."""
     return nbformat.read(notebook, 4).metadata.get("olconv", {})
+
+
+def execute_all(notebooks: Sequence[Path], parameters: Mapping[str, Any]) -> None:
+    """Run notebooks in place, several at once, with the cores shared out among them."""
+    kernels = min(thread_count(), MOST_KERNELS)
+    with thread_limit(thread_count() // kernels), ThreadPoolExecutor(kernels) as pool:
+        list(pool.map(partial(execute, parameters=parameters), notebooks))
 
 
 def execute(notebook: Path, parameters: Mapping[str, Any]) -> None:

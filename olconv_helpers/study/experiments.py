@@ -38,7 +38,7 @@ MULTISCALE_RECIPES = {
 FILTER_VARIANT = "cnn-32-64-128"
 # Fig. 6: for each learning rate, networks named by their convolutional and linear layers.
 SWEEP = {
-    rate: [f"cnn-{c}c{fc}fc-{rate}" for c in (2, 3, 4) for fc in (1, 2)]
+    rate: [f"cnn-{c}c{fc}fc-{rate}" for c in (3, 2, 4) for fc in (1, 2)]
     for rate in ("1e-4", "1e-5")
 } | {"1e-3": ["cnn-3c1fc-1e-3"]}
 TRANSFER_NETWORKS = ("vgg16", "inception_v3", "inception_resnet_v2")
@@ -88,8 +88,8 @@ def _nuclei_protocols() -> dict[str, tuple[str, ...]]:
     plan["cnn3l" + NEIGHBOURS] = both
     for name in ("object-mlp", "cnn3l" + STAGEWISE, HEADLINE + STAGEWISE):
         plan[name + IMPORTANCE] = ("grouped",)
-    plan |= dict.fromkeys([*CONTEXT_RECIPES, CONTEXT + DETECTIONS], ("grouped", "blocked"))
-    plan["context-short"] = ("grouped",)
+    plan |= dict.fromkeys(CONTEXT_RECIPES, ("grouped",))
+    plan |= dict.fromkeys([CONTEXT, CONTEXT + DETECTIONS], ("grouped", "blocked"))
     return plan | {name: leaky for names in (*SWEEP.values(), [FILTER_VARIANT]) for name in names}
 
 
@@ -197,14 +197,14 @@ def has_animals(dataset: Dataset) -> bool:
     """Say whether the samples are fields, each group is of one class, and each class has 3."""
     strata = group_strata(dataset.samples["label"], dataset.samples["group"])[1]
     names, counts = np.unique(strata, return_counts=True)
-    return not dataset.has_nuclei and "" not in names and counts.min() >= 3
+    return not dataset.has_nuclei and "" not in names and int(counts.min()) >= 3
 
 
 def scores_detection(dataset: Dataset, folds: int | None, seed: int) -> bool:
     """Say whether complete images lie in two folds or more, to learn from and to be scored."""
     split = make_split(dataset, "grouped", seed=seed, folds=folds)
     complete = split.samples["image"].isin(dataset.centres).to_numpy()
-    return sum(complete[test].any() for _, test in split.folds) > 1
+    return sum(bool(complete[test].any()) for _, test in split.folds) > 1
 
 
 def own_experiments(dataset: Dataset, folds: int | None, seed: int) -> list[Experiment]:
@@ -213,5 +213,5 @@ def own_experiments(dataset: Dataset, folds: int | None, seed: int) -> list[Expe
         names = [*NUCLEI_METHODS, CONTEXT]
         names += [CONTEXT + DETECTIONS] * scores_detection(dataset, folds, seed)
     else:
-        names = [*FIELD_METHODS, MULTISCALE] + [MULTISCALE + SHUFFLED] * int(has_animals(dataset))
+        names = [*FIELD_METHODS, MULTISCALE] + [MULTISCALE + SHUFFLED] * has_animals(dataset)
     return [Experiment(kind_of(dataset), "grouped", name) for name in names]

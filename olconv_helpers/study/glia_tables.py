@@ -29,6 +29,7 @@ from olconv_helpers.study.report import (
     as_table,
     heading,
     printed,
+    signed,
 )
 
 WITH_IMAGES = {dataset: name for dataset, name in DISEASES.items() if dataset != "egc-tw"}
@@ -116,7 +117,7 @@ def reproduction_table(report: Report) -> pd.DataFrame:
         paper = paper_value(dataset, method)
         gap = report.score(dataset, "published", method).estimate - paper
         rows[disease, method] = report.row(dataset, method, "f1", paper) | {
-            "published − paper": f"{gap:+.3f}".replace("-", "−")
+            "published − paper": signed(gap)
         }
     return as_table(rows)
 
@@ -224,14 +225,3 @@ def verdict_table(report: Report) -> pd.DataFrame:
             for dataset, disease in FUSED.items()
         }
     )
-
-
-def headline_table(report: Report) -> pd.DataFrame:
-    """Give each disease's best texture SVM, and its fusion beside the paper's best one."""
-    rows = {}
-    for dataset, disease in DISEASES.items():
-        method, best = f"{best_texture(dataset)}-svm", paper_table(12, dataset)["f1"].max()
-        fusion = "substitute fusion" if dataset == "egc-tw" else "late fusion"
-        rows[disease, "LPQ + SVM"] = report.row(dataset, method, "f1", paper_value(dataset, method))
-        rows[disease, fusion] = report.row(dataset, FUSION, "f1", best)
-    return as_table(rows)

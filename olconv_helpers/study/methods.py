@@ -7,7 +7,7 @@ import pandas as pd
 
 from olconv_helpers.data.dataset import Dataset
 from olconv_helpers.errors import unknown
-from olconv_helpers.features.transformers import LBP, LPQ, RLBP, Brightness, Descriptor
+from olconv_helpers.features.transformers import DESCRIPTORS
 from olconv_helpers.features.views import VIEWS
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.classical import FieldClassifier
@@ -36,12 +36,6 @@ class Control(Protocol):
     def run(
         self, dataset: Dataset, protocol: str, seed: int = 0, folds: int | None = None
     ) -> pd.DataFrame: ...
-
-
-DESCRIPTORS: dict[str, Descriptor] = {
-    descriptor.name: descriptor
-    for descriptor in (LBP(), RLBP(), Brightness(), *(LPQ(window) for window in range(3, 14, 2)))
-}
 
 
 def make_method(name: str, dataset: str, settings: Settings) -> TableClassifier:

@@ -19,7 +19,6 @@ from olconv_helpers.study.experiments import (
     STAGEWISE,
     best_texture,
     method_names,
-    protocols,
 )
 from olconv_helpers.study.own_tables import DETECTION_TITLES
 from olconv_helpers.study.report import Estimate, Report, as_table
@@ -36,7 +35,7 @@ def context_table(report: Report) -> pd.DataFrame:
         detection = detection_intervals(found, draws=report.draws).rename(index=DETECTION_TITLES)
         columns[protocol] = {
             "weighted F1": str(report.score(*key)),
-            f"minus that of {rival}": str(report.difference(*key, rival)),
+            f"minus that of {rival}": report.cell(*key, rival),
             "macro F1": str(report.score(*key, "f1_macro")),
             "AUC": str(report.score(*key, "auc")),
             "calibration error": f"{calibration_error(report.predictions(*key)):.3f}",
@@ -47,14 +46,12 @@ def context_table(report: Report) -> pd.DataFrame:
 
 
 def context_ablation(report: Report) -> pd.DataFrame:
-    """Give every other recipe's F1 minus that of ``context``."""
+    """Give every other recipe's F1 on held-out images, and its difference from ``context``'s."""
     return as_table(
         {
             (name, change): {
-                p: str(report.difference("crchisto", p, name, CONTEXT))
-                if p in protocols("crchisto", name)
-                else "–"
-                for p in HELD_OUT
+                "weighted F1": report.cell("crchisto", "grouped", name),
+                f"minus {CONTEXT}": report.cell("crchisto", "grouped", name, CONTEXT),
             }
             for name, change in CONTEXT_RECIPES.items()
             if name != CONTEXT
@@ -103,6 +100,6 @@ def cost_and_score(report: Report, dataset: str) -> pd.DataFrame:
                 "f1": scores(report.predictions(dataset, "grouped", name))["f1"],
             }
             for name in method_names(dataset)
-            if "grouped" in protocols(dataset, name) and not name.endswith(controls)
+            if "grouped" in report.ran(dataset, name) and not name.endswith(controls)
         }
     )

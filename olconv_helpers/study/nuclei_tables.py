@@ -8,11 +8,8 @@ from scipy.spatial import KDTree
 
 from olconv_helpers.data.patches import PATCH_SIZE
 from olconv_helpers.evaluation.metrics import intervals
-from olconv_helpers.study.experiments import CONTEXT, HEADLINE, NUCLEI_METHODS, STAGEWISE
-from olconv_helpers.study.papers import paper_table, paper_value
+from olconv_helpers.study.papers import paper_table
 from olconv_helpers.study.report import PAPER, Estimate, Report, as_table
-
-HEADLINE_METHODS = (*NUCLEI_METHODS, HEADLINE, HEADLINE + STAGEWISE, CONTEXT)
 
 
 def balance_table(report: Report) -> pd.DataFrame:
@@ -40,13 +37,6 @@ def neighbour_shares(samples: pd.DataFrame) -> pd.Series:
             overlaps += np.sum(tree.query(points, [2], p=np.inf)[0] < PATCH_SIZE)
             same_class += np.sum(labels[tree.query(points, [2])[1][:, 0]] == labels)
     return pd.Series({"overlaps": overlaps, "same_class": same_class}) / len(samples)
-
-
-def headline_table(report: Report) -> pd.DataFrame:
-    """Give the F1 of the paper's main methods, and of ours."""
-    return as_table(
-        {m: report.row("crchisto", m, "f1", paper_value("crchisto", m)) for m in HEADLINE_METHODS}
-    )
 
 
 def _by_exposure(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

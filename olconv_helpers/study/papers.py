@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+NUMBERS = Path(__file__).with_name("papers.csv")
+
 
 @cache
 def _numbers() -> pd.DataFrame:
-    return pd.read_csv(Path(__file__).with_name("papers.csv"), dtype={"table": str})
+    return pd.read_csv(NUMBERS, dtype={"table": str})
 
 
 def paper_table(table: int | str, dataset: str) -> pd.DataFrame:

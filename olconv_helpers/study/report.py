@@ -15,6 +15,7 @@ from olconv_helpers.study.record import Results
 PAPER = "the paper's"
 RANDOM_START = "(random start)"
 NO_IMAGES = "needs unpublished images"
+NOT_RUN = "not run"
 METRICS = {
     "precision": "precision",
     "recall": "recall",
@@ -39,12 +40,17 @@ class Difference(Estimate):
     """A paired difference and its 95% interval."""
 
     def __str__(self) -> str:
-        return f"{self.estimate:+.3f} ({self.low:+.3f} to {self.high:+.3f})".replace("-", "−")
+        return "{} ({} to {})".format(*map(signed, self))
 
     @property
     def verdict(self) -> str:
         """What the interval supports."""
         return "a gain" if self.low > 0 else "a loss" if self.high < 0 else "no clear change"
+
+
+def signed(value: float) -> str:
+    """Write a difference."""
+    return f"{value:+.3f}".replace("-", "−")
 
 
 def printed(value: float, digits: int = 4) -> str:
@@ -63,6 +69,22 @@ class Report:
     def __init__(self, results: Results, draws: int = DRAWS) -> None:
         self.results, self.draws = results, draws
         self._intervals: dict[tuple[str, str, str], pd.DataFrame] = {}
+
+    def ran(self, dataset: str, method: str) -> list[str]:
+        """Return the protocols under which a method has a result."""
+        return [p for p in protocols(dataset, method) if self.results.has(dataset, p, method)]
+
+    def cell(
+        self, dataset: str, protocol: str, method: str, baseline: str = "", metric: str = "f1"
+    ) -> str:
+        """Write a score, or its difference from `baseline`'s F1, or why there is none."""
+        if protocol not in protocols(dataset, method):
+            return "–"
+        if not all(self.results.has(dataset, protocol, name) for name in {method, baseline} - {""}):
+            return NOT_RUN
+        if baseline:
+            return str(self.difference(dataset, protocol, method, baseline))
+        return str(self.score(dataset, protocol, method, metric))
 
     def predictions(self, dataset: str, protocol: str, method: str) -> pd.DataFrame:
         """Return a stored table."""
@@ -88,19 +110,18 @@ class Report:
 
     def row(self, dataset: str, method: str, metric: str, paper: float) -> dict[str, str]:
         """Return the paper's number and ours under each protocol, as text."""
-        run = protocols(dataset, method) if method in method_names(dataset) else None
-        ours = dict.fromkeys(map(heading, protocols(dataset)), "–" if run else NO_IMAGES)
-        for protocol in set(run or ()) & set(protocols(dataset)):
-            ours[heading(protocol)] = str(self.score(dataset, protocol, method, metric))
+        possible = method in method_names(dataset)
+        ours = {
+            heading(p): self.cell(dataset, p, method, metric=metric) if possible else NO_IMAGES
+            for p in protocols(dataset)
+        }
         return {PAPER: printed(paper), **ours}
 
     def title(self, dataset: str, method: str) -> str:
         """Return a method's name, marked if a backbone that should be pretrained was not."""
-        if dataset != "crchisto":
+        if dataset != "crchisto" or not (ran := self.ran(dataset, method)):
             return method
-        settings = self.results.result(dataset, protocols(dataset, method)[0], method).card[
-            "settings"
-        ]
+        settings = self.results.result(dataset, ran[0], method).card["settings"]
         random = settings.get("backbone", settings).get("weights") is False
         return f"{method} {RANDOM_START}" if random else method
 
@@ -125,7 +146,7 @@ class Report:
             )
             for method in methods
             for metric, title in METRICS.items()
-            if metric in numbers
+            if metric in numbers and (metric == "f1" or self.ran(dataset, method))
         }
         rebuilt = as_table(rows)
         return rebuilt.loc[:, (rebuilt != "–").any()]
@@ -139,7 +160,7 @@ class Report:
             if method in method_names(dataset):
                 points += [
                     (row, p, *self.score(dataset, p, method, metric))
-                    for p in protocols(dataset, method)
+                    for p in self.ran(dataset, method)
                 ]
         return _points(points)
 
@@ -149,14 +170,10 @@ class Report:
             [
                 (row, protocol, *self.difference(dataset, protocol, method, baseline))
                 for row, (dataset, method, baseline) in rows.items()
-                for protocol in protocols(dataset, method)
+                for protocol in self.ran(dataset, method)
+                if self.results.has(dataset, protocol, baseline)
             ]
         )
-
-    def class_estimates(self, dataset: str, method: str, classes: Sequence[str]) -> pd.DataFrame:
-        """Return, for plotting, a method's F1 for each class."""
-        parts = [self.estimates({name: (dataset, method)}, f"f1:{name}") for name in classes]
-        return pd.concat(parts, ignore_index=True)
 
 
 def _points(points: Sequence[tuple]) -> pd.DataFrame:

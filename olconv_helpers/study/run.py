@@ -56,7 +56,9 @@ def select(study: Study, part: str | None, only: Sequence[str]) -> list[Experime
                 for d in suited
                 for p in (["grouped"] if own else protocols(d, name))
             ]
-    return [e for e in planned if any(fnmatchcase(e.method, pattern) for pattern in only or "*")]
+    if not only:
+        return [e for e in planned if study.has(*e)]
+    return [e for e in planned if any(fnmatchcase(e.method, pattern) for pattern in only)]
 
 
 def _builds(study: Study, dataset: str, name: str) -> bool:
@@ -88,9 +90,9 @@ def run(study: Study, part: str | None = None, only: Sequence[str] = ()) -> Path
     notebooks = book.copy_sources(sources)
     if study.profile == "own":
         book.open_with(sources, OWN_FINDINGS)
-    for notebook in notebooks:
-        if _suits(study, part, book.chapter_needs(notebook)):
-            book.execute(notebook, parameters)
+    book.execute_all(
+        [n for n in notebooks if _suits(study, part, book.chapter_needs(n))], parameters
+    )
     return book.build(sources)
 
 

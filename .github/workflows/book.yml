@@ -1,0 +1,53 @@
+# Tests every change; on main, also builds the real-image book from the record and publishes it.
+name: book
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  OLCONV_DATA: ${{ github.workspace }}/runs/data
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu # spares 3 GB of CUDA libraries
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/cache@v4
+        with:
+          path: runs/data
+          key: data-${{ hashFiles('olconv_helpers/data/**/*.tsv') }}
+      - run: make lint
+      - run: .venv/bin/olconv fetch
+      - run: make test
+      - if: github.ref == 'refs/heads/main'
+        run: .venv/bin/olconv run --profile laptop
+      - if: github.ref == 'refs/heads/main'
+        uses: actions/upload-pages-artifact@v3
+        with:
+          path: runs/laptop/_book/_build/html
+
+  deploy:
+    if: github.ref == 'refs/heads/main'
+    needs: test
+    runs-on: ubuntu-latest
+    concurrency: pages
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deployment.outputs.page_url }}
+    steps:
+      - id: deployment
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,1 @@
+"""Measures the tables of the book's Performance page: ``python -m benchmarks``."""

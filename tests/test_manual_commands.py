@@ -1,0 +1,85 @@
+"""The shell commands of the README and the manual."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+import tifffile
+from PIL import Image
+from typer.testing import CliRunner
+
+from olconv_helpers import cli
+from olconv_helpers.data import downloads, generate_nuclei, read_image
+from olconv_helpers.study import book, profiles, run
+from olconv_helpers.study.own import train_model
+from olconv_helpers.study.record import PROJECT
+from olconv_helpers.study.study import Study
+
+
+def commands(page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", (PROJECT / page).read_text("utf-8"), re.DOTALL))
+    found = [shlex.split(line, comments=True) for line in blocks.splitlines()]
+    return [words[1:] for words in found if words and words[0].endswith("olconv")]
+
+
+def olconv(words):
+    expanded = [str(f) for w in words for f in (sorted(Path().glob(w)) if "*" in w else [w])]
+    return CliRunner().invoke(cli.app, expanded, catch_exceptions=False)
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch, fields):
+    """Lay out the files that the manual names, with networks small enough to train at once."""
+    monkeypatch.chdir(tmp_path)
+    tiny = {"context_steps": 4, "cnn3l_epochs": 1, "mlp_epochs": 1}
+    monkeypatch.setitem(profiles.PROFILES, "own", profiles.PROFILES["demo"].model_copy(update=tiny))
+    monkeypatch.setattr(book, "execute", lambda *_: None)
+    monkeypatch.setattr(book, "build", lambda folder: folder)
+    for folder in ("images", "labels", "fields"):
+        Path(folder).mkdir()
+    rows = []
+    made = generate_nuclei(tmp_path / "made", tiles=8, size=112, seed=5).samples
+    for number, (image, nuclei) in enumerate(made.groupby("image"), 1):
+        rows.append((shutil.copy(image, f"images/a{number}.png"), f"labels/a{number}.csv", number))
+        nuclei[["x", "y", "label"]].to_csv(rows[-1][1], index=False)
+    manifest = pd.DataFrame(rows, columns=["image", "annotations", "group"])
+    manifest[:6].to_csv("manifest.csv", index=False)
+    manifest[6:].to_csv("other-cohort.csv", index=False)
+    shutil.copy("images/a1.png", "tile.png")
+    shutil.copy("labels/a1.csv", "marks.csv")
+    pixels = np.tile(read_image("tile.png"), (3, 3, 1))
+    tifffile.imwrite("slide.svs", pixels, tile=(128, 128), description="Aperio\n|MPP = 0.5")
+    Path("tumour.geojson").write_text(shapely.to_geojson(shapely.box(0, 0, 200, 200)))
+    Image.open(fields.samples["image"][0]).save("fields/1.jpg")
+    fields.samples[["image", "label", "group"]].to_csv("glia.csv", index=False)
+    train_model("glia.csv", "glia.olconv", "lbp-red-nb", folds=0)
+
+
+@pytest.mark.usefixtures("lab")
+def test_the_commands_on_own_data_run_and_write_their_files():
+    listed = commands("book/own_data.md") + commands("book/predicting.md")
+    assert len(listed) >= 10
+    for words in listed:
+        assert olconv(words).exit_code == 0, words
+        for option in {"--out", "--overlay"} & set(words):
+            assert Path(words[words.index(option) + 1]).stat().st_size, words
+
+
+@pytest.mark.parametrize("page", ["README.md", "book/running.md", "book/data.md"])
+@pytest.mark.usefixtures("lab")
+def test_the_commands_that_download_or_train_for_hours_are_accepted(page, monkeypatch):
+    reached = []
+    monkeypatch.setattr(Study, "dataset", lambda *_: None)
+    monkeypatch.setattr(run, "_compute", lambda _, chosen: reached.append(chosen))
+    monkeypatch.setattr(downloads, "fetch", lambda *given: reached.append(given) or [])
+    Path("vgg19.pth").touch()
+    listed = [words for words in commands(page) if "--scheduler" not in words]
+    for words in listed:
+        assert olconv(words).exit_code == 0, words
+    assert len(reached) == sum(words[0] in ("run", "fetch") for words in listed) > 0
+    assert all(reached)
