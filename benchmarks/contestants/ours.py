@@ -1,6 +1,8 @@
 """olconv, through its public calls."""
 
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -64,11 +66,9 @@ def train(network: str, patches: np.ndarray, labels: np.ndarray, batch_size: int
 
 
 def find(image: np.ndarray, views: int) -> Work:
-    import tempfile
-
     from olconv_helpers.data.images import write_png
     from olconv_helpers.inference import predict
 
     folder = tempfile.TemporaryDirectory()
-    write_png(f"{folder.name}/image.png", image)
-    return lambda: len(predict(f"{folder.name}/image.png", mpp=0.5, views=views))
+    write_png(Path(folder.name, "image.png"), image)
+    return lambda: len(predict(Path(folder.name, "image.png"), mpp=0.5, views=views))
