@@ -61,8 +61,8 @@ def test_a_misspelt_backbone_in_a_setting_is_refused():
 
 def test_the_sweeps_names_give_their_layers():
     method = make_method("cnn-4c2fc-1e-5", "crchisto", PROFILES["laptop"])
-    kinds = [type(layer) for layer in method.new_network(PATCHES, 4).modules()]
-    assert (kinds.count(torch.nn.Conv2d), kinds.count(torch.nn.Linear)) == (4, 2)
+    ranks = [weights.ndim for weights in method.new_network(PATCHES, 4).parameters()]
+    assert (ranks.count(4), ranks.count(2)) == (4, 2)  # convolutions, linear layers
     assert (method.filters, method.schedule.learning_rate) == ((100, 50, 100, 50), 1e-5)
 
 

@@ -38,7 +38,7 @@ def lab(tmp_path, monkeypatch, fields):
     monkeypatch.chdir(tmp_path)
     tiny = {"context_steps": 4, "cnn3l_epochs": 1, "mlp_epochs": 1}
     monkeypatch.setitem(profiles.PROFILES, "own", profiles.PROFILES["demo"].model_copy(update=tiny))
-    monkeypatch.setattr(book, "execute", lambda *_: None)
+    monkeypatch.setattr(book, "execute_all", lambda *_: None)
     monkeypatch.setattr(book, "build", lambda folder: folder)
     for folder in ("images", "labels", "fields"):
         Path(folder).mkdir()
