@@ -3,6 +3,7 @@ import re
 import yaml
 
 from olconv_helpers.evaluation import scores
+from olconv_helpers.study.experiments import protocols
 from olconv_helpers.study.papers import paper_value
 from olconv_helpers.study.profiles import OWN_SETTINGS, PROFILES
 from olconv_helpers.study.record import PROJECT, Record
@@ -23,7 +24,7 @@ def test_the_readmes_figures_are_the_recorded_ones():
         dataset, method = data.split("`")[1], method.split("`")[1]
         ours = [
             f"{scores(Record().result(dataset, p, method).table)['f1']:.3f}"
-            if Record().has(dataset, p, method)
+            if p in protocols(dataset, method)
             else "–"
             for p in ("published", "grouped")
         ]

@@ -1,8 +1,5 @@
 """The results that ship in ``results/laptop``."""
 
-import fnmatch
-import re
-
 import numpy as np
 import pytest
 
@@ -15,7 +12,7 @@ from olconv_helpers.study.experiments import (
     Experiment,
     experiments,
 )
-from olconv_helpers.study.record import PROJECT, Record
+from olconv_helpers.study.record import Record
 from olconv_helpers.study.report import Report
 from olconv_helpers.study.study import Study
 
@@ -26,12 +23,8 @@ RECORDED = [
 ]
 
 
-def test_every_experiment_is_recorded_whole_or_listed_as_not_recorded():
-    page = (PROJECT / "book" / "deviations.md").read_text("utf-8")
-    gaps = re.findall(r"`(crchisto/\S+)`", page.split("## Not recorded")[1])
-    listed = [str(experiment) for experiment in experiments("laptop")]
-    admitted = {name for pattern in gaps for name in fnmatch.filter(listed, pattern)}
-    assert set(listed) - set(map(str, RECORDED)) == admitted
+def test_every_experiment_is_recorded_whole():
+    assert set(RECORDED) == set(experiments("laptop"))
     record = Record()
     for experiment in RECORDED:
         result = record.result(*experiment)

@@ -6,7 +6,6 @@ from olconv_helpers.evaluation.metrics import intervals
 from olconv_helpers.study.experiments import (
     BACKBONES,
     DEEP_ONLY,
-    END_TO_END,
     FILTER_VARIANT,
     HEADLINE,
     IMPORTANCE,
@@ -17,15 +16,7 @@ from olconv_helpers.study.experiments import (
 )
 from olconv_helpers.study.nuclei_tables import f1_rows
 from olconv_helpers.study.papers import paper_table, paper_value
-from olconv_helpers.study.report import (
-    NOT_RUN,
-    PAPER,
-    Difference,
-    Report,
-    as_table,
-    heading,
-    printed,
-)
+from olconv_helpers.study.report import PAPER, Difference, Report, as_table, heading, printed
 
 # The earlier methods that the paper quotes, and what stands in for each here.
 STAND_INS = {
@@ -90,7 +81,6 @@ def sweep_curves(report: Report, rate: str) -> dict[str, list[float]]:
             "validation_accuracy"
         ]
         for name in SWEEP[rate]
-        if report.ran("crchisto", name)
     }
 
 
@@ -103,16 +93,9 @@ def filter_table(report: Report) -> pd.DataFrame:
     return as_table(rows).iloc[:, :2]
 
 
-def roc_methods(report: Report) -> list[str]:
-    """Return the end-to-end methods of Fig. 7, or the backbone alone for any that was not run."""
-    return [
-        name + END_TO_END * bool(report.ran("crchisto", name + END_TO_END)) for name in BACKBONES
-    ]
-
-
 def walk_down(report: Report) -> pd.DataFrame:
     """Go from the paper's headline to held-out blocks. Each step keeps the changes before it."""
-    return f1_rows(_steps(report), report.draws).reindex(STEPS, fill_value=NOT_RUN)
+    return f1_rows(_steps(report), report.draws)
 
 
 def walk_down_estimates(report: Report) -> pd.DataFrame:
@@ -124,9 +107,8 @@ def walk_down_estimates(report: Report) -> pd.DataFrame:
 def _steps(report: Report) -> dict[str, pd.DataFrame]:
     tables = {}
     for step, (protocol, mode, left_out) in STEPS.items():
-        if report.results.has("crchisto", protocol, HEADLINE + mode):
-            table = report.predictions("crchisto", protocol, HEADLINE + mode)
-            tables[step] = table[~table[left_out]] if left_out else table
+        table = report.predictions("crchisto", protocol, HEADLINE + mode)
+        tables[step] = table[~table[left_out]] if left_out else table
     return tables
 
 
@@ -147,9 +129,6 @@ def importance_table(report: Report, methods: list[str]) -> pd.DataFrame:
     """Give the F1 that each method loses on held-out images when a feature is shuffled."""
     columns = {}
     for name in methods:
-        if report.ran("crchisto", name + IMPORTANCE):
-            losses = report.predictions("crchisto", "grouped", name + IMPORTANCE).set_index(
-                "feature"
-            )
-            columns[name] = losses.apply(lambda row: str(Difference(*row)), axis=1)
+        losses = report.predictions("crchisto", "grouped", name + IMPORTANCE).set_index("feature")
+        columns[name] = losses.apply(lambda row: str(Difference(*row)), axis=1)
     return pd.DataFrame(columns).rename_axis(None)

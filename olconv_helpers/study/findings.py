@@ -19,20 +19,12 @@ from olconv_helpers.study.experiments import (
     NEIGHBOURS,
     STAGEWISE,
     best_texture,
+    protocols,
 )
 from olconv_helpers.study.glia_tables import FUSED, WITH_IMAGES, paper_best
 from olconv_helpers.study.papers import paper_table, paper_value
 from olconv_helpers.study.record import PROJECT, Record
-from olconv_helpers.study.report import (
-    NOT_RUN,
-    PAPER,
-    Estimate,
-    Report,
-    as_table,
-    heading,
-    printed,
-    signed,
-)
+from olconv_helpers.study.report import PAPER, Estimate, Report, as_table, heading, printed, signed
 
 CLOSE = 0.03  # of F1: a score this near the paper's reproduces it
 FIGURE = PROJECT / "book" / "static" / "findings.png"
@@ -106,15 +98,13 @@ def claims_table(report: Report, claims: dict[str, Claim]) -> pd.DataFrame:
         sides = {method: 1, baseline: -1} if baseline else {method: 1}
         write = signed if baseline else "{:.3f}".format
         paper = sum(sign * _papers_score(dataset, side) for side, sign in sides.items())
-        cells = [write(paper) if baseline else printed(paper), NOT_RUN, NOT_RUN, "inconclusive"]
-        if all({"published", "grouped"} <= set(report.ran(dataset, side)) for side in sides):
-            ours = sum(
-                sign * report.score(dataset, "published", side).estimate
-                for side, sign in sides.items()
-            )
-            key = (dataset, "grouped", method)
-            held_out = report.difference(*key, baseline) if baseline else report.score(*key)
-            cells[1:] = write(ours), str(held_out), verdict(paper, ours, held_out, bool(baseline))
+        ours = sum(
+            sign * report.score(dataset, "published", side).estimate for side, sign in sides.items()
+        )
+        key = (dataset, "grouped", method)
+        held_out = report.difference(*key, baseline) if baseline else report.score(*key)
+        judged = verdict(paper, ours, held_out, bool(baseline))
+        cells = [write(paper) if baseline else printed(paper), write(ours), str(held_out), judged]
         rows[name] = dict(zip(columns, cells, strict=True))
     return as_table(rows)
 
@@ -135,7 +125,7 @@ def better_models(report: Report) -> pd.DataFrame:
                 "difference": report.cell(dataset, protocol, ours, theirs),
             }
             for name, (dataset, ours, theirs) in _contests().items()
-            for protocol in report.ran(dataset, ours)
+            for protocol in protocols(dataset, ours)
         }
     )
 

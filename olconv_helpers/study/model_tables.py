@@ -19,6 +19,7 @@ from olconv_helpers.study.experiments import (
     STAGEWISE,
     best_texture,
     method_names,
+    protocols,
 )
 from olconv_helpers.study.own_tables import DETECTION_TITLES
 from olconv_helpers.study.report import Estimate, Report, as_table
@@ -100,6 +101,6 @@ def cost_and_score(report: Report, dataset: str) -> pd.DataFrame:
                 "f1": scores(report.predictions(dataset, "grouped", name))["f1"],
             }
             for name in method_names(dataset)
-            if "grouped" in report.ran(dataset, name) and not name.endswith(controls)
+            if "grouped" in protocols(dataset, name) and not name.endswith(controls)
         }
     )

@@ -17,8 +17,6 @@ class Results(Protocol):
 
     profile: str
 
-    def has(self, dataset: str, protocol: str, method: str) -> bool: ...
-
     def result(self, dataset: str, protocol: str, method: str) -> Result: ...
 
 
@@ -29,10 +27,6 @@ class Record:
         self.profile = profile
         self.store = Store(PROJECT / "results" / profile)
         self._read: dict[Experiment, Result] = {}
-
-    def has(self, dataset: str, protocol: str, method: str) -> bool:
-        """Say whether a result is recorded."""
-        return self.store.has(str(Experiment(dataset, protocol, method)))
 
     def result(self, dataset: str, protocol: str, method: str) -> Result:
         """Return a recorded result."""

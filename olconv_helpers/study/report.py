@@ -15,7 +15,6 @@ from olconv_helpers.study.record import Results
 PAPER = "the paper's"
 RANDOM_START = "(random start)"
 NO_IMAGES = "needs unpublished images"
-NOT_RUN = "not run"
 METRICS = {
     "precision": "precision",
     "recall": "recall",
@@ -70,18 +69,12 @@ class Report:
         self.results, self.draws = results, draws
         self._intervals: dict[tuple[str, str, str], pd.DataFrame] = {}
 
-    def ran(self, dataset: str, method: str) -> list[str]:
-        """Return the protocols under which a method has a result."""
-        return [p for p in protocols(dataset, method) if self.results.has(dataset, p, method)]
-
     def cell(
         self, dataset: str, protocol: str, method: str, baseline: str = "", metric: str = "f1"
     ) -> str:
-        """Write a score, or its difference from `baseline`'s F1, or why there is none."""
+        """Write a score, or its difference from `baseline`'s F1, or a dash if it is not studied."""
         if protocol not in protocols(dataset, method):
             return "–"
-        if not all(self.results.has(dataset, protocol, name) for name in {method, baseline} - {""}):
-            return NOT_RUN
         if baseline:
             return str(self.difference(dataset, protocol, method, baseline))
         return str(self.score(dataset, protocol, method, metric))
@@ -119,9 +112,11 @@ class Report:
 
     def title(self, dataset: str, method: str) -> str:
         """Return a method's name, marked if a backbone that should be pretrained was not."""
-        if dataset != "crchisto" or not (ran := self.ran(dataset, method)):
+        if dataset != "crchisto":
             return method
-        settings = self.results.result(dataset, ran[0], method).card["settings"]
+        settings = self.results.result(dataset, protocols(dataset, method)[0], method).card[
+            "settings"
+        ]
         random = settings.get("backbone", settings).get("weights") is False
         return f"{method} {RANDOM_START}" if random else method
 
@@ -146,7 +141,7 @@ class Report:
             )
             for method in methods
             for metric, title in METRICS.items()
-            if metric in numbers and (metric == "f1" or self.ran(dataset, method))
+            if metric in numbers
         }
         rebuilt = as_table(rows)
         return rebuilt.loc[:, (rebuilt != "–").any()]
@@ -160,7 +155,7 @@ class Report:
             if method in method_names(dataset):
                 points += [
                     (row, p, *self.score(dataset, p, method, metric))
-                    for p in self.ran(dataset, method)
+                    for p in protocols(dataset, method)
                 ]
         return _points(points)
 
@@ -170,8 +165,7 @@ class Report:
             [
                 (row, protocol, *self.difference(dataset, protocol, method, baseline))
                 for row, (dataset, method, baseline) in rows.items()
-                for protocol in self.ran(dataset, method)
-                if self.results.has(dataset, protocol, baseline)
+                for protocol in protocols(dataset, method)
             ]
         )
 

@@ -57,7 +57,7 @@ def select(study: Study, part: str | None, only: Sequence[str]) -> list[Experime
                 for p in (["grouped"] if own else protocols(d, name))
             ]
     if not only:
-        return [e for e in planned if study.has(*e)]
+        return planned
     return [e for e in planned if any(fnmatchcase(e.method, pattern) for pattern in only)]
 
 

@@ -141,14 +141,6 @@ class Study:
         """Return an unfitted method with this study's settings."""
         return make_method(name, dataset, self.settings)
 
-    def has(self, dataset: str, protocol: str, method: str) -> bool:
-        """Say whether the book shows a result. So that it builds in minutes, ``laptop`` leaves
-        out what neither its record nor ``out`` holds, unless it is recording.
-        """
-        name = str(Experiment(dataset, protocol, method))
-        whole = self.profile != "laptop" or len(self._targets) > 1
-        return whole or any(store.has(name) for store in self._sources)
-
     def predictions(self, dataset: str, protocol: str, method: str) -> pd.DataFrame:
         """Return the table of :meth:`result`."""
         return self.result(dataset, protocol, method).table
