@@ -12,9 +12,9 @@ from olconv_helpers.models.description import describe
 from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.nuclei import FineTuned
 from olconv_helpers.models.olconvnet import TwoHeads
+from olconv_helpers.models.schedules import Schedule
 from olconv_helpers.models.training import (
     Examples,
-    Schedule,
     apply,
     count_parameters,
     seeded,

@@ -9,7 +9,8 @@ from torch import nn
 
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.models.device import pick_device, pick_precision
-from olconv_helpers.models.training import Examples, Schedule, predict_probabilities, seeded, train
+from olconv_helpers.models.schedules import Schedule
+from olconv_helpers.models.training import Examples, predict_probabilities, seeded, train
 
 POINTS = np.random.default_rng(0).normal(size=(200, 2))
 SIDES = (POINTS[:, 0] > 0).astype(int)

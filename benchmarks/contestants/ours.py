@@ -48,6 +48,7 @@ def bootstrap(labels: np.ndarray, groups: np.ndarray, shares: np.ndarray, draws:
 def train(network: str, patches: np.ndarray, labels: np.ndarray, batch_size: int) -> Work:
     from olconv_helpers.models import training
     from olconv_helpers.models.nuclei import Cnn3l, FineTuned
+    from olconv_helpers.models.schedules import Schedule
 
     with training.seeded(0):
         method = Cnn3l() if network == "cnn3l" else FineTuned(network, size=64)
@@ -55,7 +56,7 @@ def train(network: str, patches: np.ndarray, labels: np.ndarray, batch_size: int
     for weights in model.head.parameters():
         weights.data.zero_()
     examples, few = (training.Examples([patches[:n]], labels[:n]) for n in (None, 2))
-    schedule, losses = training.Schedule("adam", 1e-4, 1, batch_size), []
+    schedule, losses = Schedule("adam", 1e-4, 1, batch_size), []
 
     def epoch() -> list[float]:
         with training.seeded(0):

@@ -21,8 +21,8 @@ _MODULES = {
         *("ObjectMlp", "Cnn3l", "Cnn3lVariant", "FineTuned"),
         *("Stagewise", "DeepOnly", "EndToEnd"),
     ),
+    "models.schedules": ("Schedule",),
     "models.svm": ("GridSvm", "OneAgainstRest"),
-    "models.training": ("Schedule",),
     "models.transfer": ("FrozenFeatures",),
 }
 

@@ -24,7 +24,13 @@ from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.context_network import ContextNetwork
 from olconv_helpers.models.context_reading import VIEWS, Reading
 from olconv_helpers.models.context_training import Piece, cut_pieces, steps_for, train_context
-from olconv_helpers.models.training import Schedule, count_parameters, seeded
+from olconv_helpers.models.schedules import (
+    CONTEXT_BATCH_SIZE,
+    CONTEXT_STEPS,
+    CONTEXT_VIEWS,
+    Schedule,
+)
+from olconv_helpers.models.training import count_parameters, seeded
 
 Centres = Mapping[str, np.ndarray]  # by image: the (n, 2) centres of all its nuclei
 
@@ -73,9 +79,9 @@ class Context(TableClassifier):
 
     def __init__(
         self,
-        steps: int = 2000,
-        batch_size: int = 28,
-        views: int = 4,
+        steps: int = CONTEXT_STEPS,
+        batch_size: int = CONTEXT_BATCH_SIZE,
+        views: int = CONTEXT_VIEWS,
         restain: bool = True,
         pretrained: bool = True,
         seed: int = 0,

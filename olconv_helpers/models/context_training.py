@@ -17,7 +17,8 @@ from olconv_helpers.data.pictures import Box, rescaled
 from olconv_helpers.data.tiling import OUTSIDE, read_window, tiles, tiles_of_points
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.models.context_network import HEAT_STRIDE, ContextNetwork
-from olconv_helpers.models.training import Schedule, Stepper
+from olconv_helpers.models.schedules import Schedule
+from olconv_helpers.models.training import Stepper
 
 CROP = 96
 CENTRE_SPREAD = 3.0  # pixels: the width of the bump that marks a centre in the heat map

@@ -27,23 +27,24 @@ from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.description import describe
 from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.olconvnet import Mlp, Standardise, TwoHeads, cnn3l
+from olconv_helpers.models.schedules import (
+    CNN_SCHEDULE,
+    FINE_TUNING_SCHEDULE,
+    MLP_SCHEDULE,
+    OBJECT_SCHEDULE,
+    Schedule,
+)
 from olconv_helpers.models.streamline import fold_dense_layer, streamline
 from olconv_helpers.models.training import (
     CURVE_COLUMNS,
     Curve,
     Examples,
-    Schedule,
     apply,
     count_parameters,
     predict_probabilities,
     seeded,
     train,
 )
-
-CNN_SCHEDULE = Schedule("adamw", 1e-3, epochs=8, batch_size=64)
-FINE_TUNING_SCHEDULE = Schedule("adamw", 5e-4, epochs=6, batch_size=128)
-MLP_SCHEDULE = Schedule("adamw", 1e-2, epochs=6, batch_size=128)
-OBJECT_SCHEDULE = Schedule("adamw", 3e-2, epochs=40, batch_size=128)
 
 
 class _Sides(NamedTuple):

@@ -9,8 +9,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,33 +18,10 @@ from tqdm import tqdm
 
 from olconv_helpers.errors import OlconvError
 from olconv_helpers.models.device import keep_freed_memory, pick_device, pick_precision
+from olconv_helpers.models.schedules import Schedule
 
 Curve = dict[str, list[float]]  # one value an epoch in each column
 CURVE_COLUMNS = ("loss", "validation_loss", "validation_accuracy", "seconds")
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """How a network is trained.
-
-    Attributes
-    ----------
-    optimizer
-        ``"sgd"`` has momentum 0.9 and a constant rate. ``"adam"`` divides the rate by
-        ``1 + 0.0005 × step``, as Keras's ``decay`` does. ``"adamw"`` follows one cycle that peaks
-        at `learning_rate`, with weight decay 0.01.
-    patience
-        Stop after this many epochs without a lower validation loss.
-    epoch_steps
-        End each epoch after this many batches.
-    """
-
-    optimizer: Literal["sgd", "adam", "adamw"] = "adamw"
-    learning_rate: float = 1e-3
-    epochs: int = 8
-    batch_size: int = 128
-    patience: int | None = None
-    epoch_steps: int | None = None
 
 
 class Examples(NamedTuple):

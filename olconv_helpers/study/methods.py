@@ -103,7 +103,7 @@ def _texture(name: str) -> Texture:
 
 def _field_cnn(name: str, dataset: str, settings: Settings) -> TableClassifier:
     from olconv_helpers.models.field_networks import FieldCnn
-    from olconv_helpers.models.training import Schedule
+    from olconv_helpers.models.schedules import Schedule
 
     schedule = Schedule(
         "adam",

@@ -10,7 +10,7 @@ from olconv_helpers.models.baselines import NeighbouringEnsemble, ObjectSvm
 from olconv_helpers.models.context import Context
 from olconv_helpers.models.context_fused import FusedContext
 from olconv_helpers.models.imagenet import is_network
-from olconv_helpers.models.training import Schedule
+from olconv_helpers.models.schedules import MLP_SCHEDULE, Schedule
 from olconv_helpers.study.experiments import (
     BACKBONES,
     CONTEXT_RECIPES,
@@ -51,7 +51,7 @@ def make_nuclei_method(name: str, settings: Settings) -> TableClassifier:
     if mode == END_TO_END:
         return nuclei.EndToEnd(backbone, backbone.schedule, settings.seed)
     staged = nuclei.Stagewise if mode == STAGEWISE else nuclei.DeepOnly
-    return staged(backbone, replace(nuclei.MLP_SCHEDULE, epochs=settings.mlp_epochs), settings.seed)
+    return staged(backbone, replace(MLP_SCHEDULE, epochs=settings.mlp_epochs), settings.seed)
 
 
 def make_importance(name: str, settings: Settings) -> PermutationImportance:

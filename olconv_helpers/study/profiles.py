@@ -18,8 +18,16 @@ from pydantic import (
 )
 
 from olconv_helpers.errors import OlconvError, unknown
+from olconv_helpers.models.schedules import (
+    CNN_SCHEDULE,
+    CONTEXT_BATCH_SIZE,
+    CONTEXT_STEPS,
+    CONTEXT_VIEWS,
+    FINE_TUNING_SCHEDULE,
+    MLP_SCHEDULE,
+    Optimizer,
+)
 
-Optimizer = Literal["sgd", "adam", "adamw"]
 LearningRate = Annotated[float, Field(gt=0)]
 BatchSize = Annotated[int, Field(ge=2)]  # batch normalisation needs two samples
 
@@ -52,11 +60,11 @@ class Settings(BaseModel):
         50,
         100,
     )
-    cnn3l_optimizer: Optimizer = "adamw"
-    cnn3l_learning_rate: LearningRate = 1e-3
-    cnn3l_epochs: PositiveInt = 8
-    cnn3l_batch_size: BatchSize = 64
-    mlp_epochs: PositiveInt = 6
+    cnn3l_optimizer: Optimizer = CNN_SCHEDULE.optimizer
+    cnn3l_learning_rate: LearningRate = CNN_SCHEDULE.learning_rate
+    cnn3l_epochs: PositiveInt = CNN_SCHEDULE.epochs
+    cnn3l_batch_size: BatchSize = CNN_SCHEDULE.batch_size
+    mlp_epochs: PositiveInt = MLP_SCHEDULE.epochs
     sweep_epochs: PositiveInt = 4
 
     backbone_sizes: Annotated[dict[str, PositiveInt], _ONE_FOR_ALL] = Field(
@@ -64,19 +72,19 @@ class Settings(BaseModel):
     )
     backbone_weights: dict[str, FilePath] = Field(default={})
     random_backbones: tuple[str, ...] = ("alexnet", "vgg19")
-    backbone_optimizer: Optimizer = "adamw"
+    backbone_optimizer: Optimizer = FINE_TUNING_SCHEDULE.optimizer
     backbone_learning_rate: Annotated[dict[str, LearningRate], _ONE_FOR_ALL, _WITH_DEFAULT] = Field(
-        default={"default": 5e-4, "vgg16": 1e-4, "vgg19": 1e-4}
+        default={"default": FINE_TUNING_SCHEDULE.learning_rate, "vgg16": 1e-4, "vgg19": 1e-4}
     )
     backbone_epochs: Annotated[dict[str, PositiveInt], _ONE_FOR_ALL, _WITH_DEFAULT] = Field(
-        default={"default": 4, "alexnet": 6, "resnet50": 6, "vgg19": 3}
+        default={"default": 4, "alexnet": 6, "resnet50": FINE_TUNING_SCHEDULE.epochs, "vgg19": 3}
     )
-    backbone_batch_size: BatchSize = 128
+    backbone_batch_size: BatchSize = FINE_TUNING_SCHEDULE.batch_size
     backbone_patience: PositiveInt = 10
 
-    context_steps: Annotated[int, Field(ge=2)] = 2000
-    context_batch_size: BatchSize = 28
-    context_views: Annotated[int, Field(ge=1, le=8)] = 4
+    context_steps: Annotated[int, Field(ge=2)] = CONTEXT_STEPS
+    context_batch_size: BatchSize = CONTEXT_BATCH_SIZE
+    context_views: Annotated[int, Field(ge=1, le=8)] = CONTEXT_VIEWS
 
     disease: Literal["egc-aia", "egc-d"] = "egc-d"
     field_size: Annotated[int, Field(ge=64)] = 64
