@@ -13,12 +13,23 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon]
   config:
+    # In place of Jupyter Book's own list, whose sphinx_thebe puts a script error on every page.
+    extensions:
+      - myst_nb
+      - jupyter_book
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_external_toc
+      - sphinxcontrib.bibtex
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
     autodoc_typehints: none
     autodoc_preserve_defaults: true
     toc_object_entries: false
     bibtex_reference_style: author_year
+    html_context: {default_mode: auto}
     html_static_path: [book/static]
     html_css_files: [olconv.css]
     html_show_sourcelink: false

@@ -95,7 +95,7 @@ def test_every_page_shows_whole_without_errors(width, tab, html, pages):
         page.goto(path.relative_to(html).as_posix())
         faults = page.evaluate(FAULTS) + (page.evaluate(HIDDEN_COLUMNS) if width > 1000 else [])
         errors += [f"{path.name}: {fault}" for fault in faults]
-    assert not errors
+    assert not errors, "\n".join(errors)
 
 
 def test_findings_fits_two_screens(tab):
