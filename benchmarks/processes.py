@@ -19,6 +19,13 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 OLCONV = (sys.executable, "-c", "from olconv_helpers.cli import main; main()")
 PATIENCE = 2.0  # seconds: quicker work is repeated for this long, and its median counts
+# A child inherits its parent's peak of memory, so a small process stands between them.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 Work = Callable[[], Any]
 
@@ -32,16 +39,13 @@ class Timing(NamedTuple):
 
 
 def time_command(command: Sequence[object], **options: Any) -> Timing:
-    """Run a command to its end; `options` are those of ``subprocess.Popen``."""
-    with tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
-        child = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **options)
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        if child.returncode:
-            log.seek(0)
-            sys.exit(f"{command} failed:\n{log.read().decode()}")
-    return Timing(seconds, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
+    """Run a command to its end; `options` are those of ``subprocess.run``."""
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(launch, capture_output=True, text=True, check=False, **options)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    seconds, peak = map(float, done.stdout.split())
+    return Timing(seconds, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024))
 
 
 def time_contestant(
