@@ -2,8 +2,9 @@ import pytest
 from PIL import Image
 
 from olconv_helpers.study import findings
+from olconv_helpers.study.papers import paper_value
 from olconv_helpers.study.record import Record
-from olconv_helpers.study.report import Estimate, Report
+from olconv_helpers.study.report import Estimate, Report, signed
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,13 @@ from olconv_helpers.study.report import Estimate, Report
 )
 def test_verdicts(paper, published, held_out, gain, verdict):
     assert findings.verdict(paper, published, Estimate(*held_out), gain) == verdict
+
+
+def test_a_gain_over_a_quoted_method_is_judged_by_the_quoted_number():
+    report = Report(Record(), draws=200)
+    row = findings.claims_table(report, findings.nuclei_claims()).loc["It beats the best quoted F1"]
+    ours = report.score("crchisto", "grouped", "resnet50-stagewise").estimate
+    assert row["ours, held out"].startswith(signed(ours - paper_value("crchisto", findings.QUOTED)))
 
 
 def test_the_readmes_figure_is_that_of_the_record():

@@ -16,7 +16,6 @@ from olconv_helpers.study.experiments import (
     FUSION,
     HEADLINE,
     MULTISCALE,
-    NEIGHBOURS,
     STAGEWISE,
     best_texture,
     protocols,
@@ -24,9 +23,19 @@ from olconv_helpers.study.experiments import (
 from olconv_helpers.study.glia_tables import FUSED, WITH_IMAGES, paper_best
 from olconv_helpers.study.papers import paper_table, paper_value
 from olconv_helpers.study.record import PROJECT, Record
-from olconv_helpers.study.report import PAPER, Estimate, Report, as_table, heading, printed, signed
+from olconv_helpers.study.report import (
+    PAPER,
+    Difference,
+    Estimate,
+    Report,
+    as_table,
+    heading,
+    printed,
+    signed,
+)
 
 CLOSE = 0.03  # of F1: a score this near the paper's reproduces it
+QUOTED = "Softmax CNN + NEP"  # the best earlier method; our stand-in is too weak to judge by
 FIGURE = PROJECT / "book" / "static" / "findings.png"
 
 
@@ -49,7 +58,7 @@ def nuclei_claims() -> dict[str, Claim]:
         "Fusion helps CNN3L": (small, "cnn3l"),
         "Fusion helps ResNet50": (large, HEADLINE),
         "Stagewise beats end to end": (small, "cnn3l" + END_TO_END),
-        "It beats NEP (our stand-in)": (large, "cnn3l" + NEIGHBOURS),
+        "It beats the best quoted F1": (large, QUOTED),
     }
     return {name: Claim("crchisto", *methods) for name, methods in claims.items()}
 
@@ -70,7 +79,22 @@ def glia_claims() -> dict[str, Claim]:
 def _papers_score(dataset: str, method: str) -> float:
     if method == FUSION:
         return float(paper_table(12, dataset)["f1"].max())
-    return paper_value(dataset, "Softmax CNN + NEP" if method.endswith(NEIGHBOURS) else method)
+    return paper_value(dataset, method)
+
+
+def _numbers(report: Report, claim: Claim) -> tuple[float, float, Estimate]:
+    """Return the paper's number, ours as the paper works it out, and ours held out."""
+    dataset, method, baseline = claim
+    paper = _papers_score(dataset, method)
+    published = report.score(dataset, "published", method).estimate
+    held_out = report.score(dataset, "grouped", method)
+    if not baseline:
+        return paper, published, held_out
+    theirs = _papers_score(dataset, baseline)
+    if baseline == QUOTED:
+        return paper - theirs, published - theirs, Difference(*(end - theirs for end in held_out))
+    ours = report.score(dataset, "published", baseline).estimate
+    return paper - theirs, published - ours, report.difference(dataset, "grouped", method, baseline)
 
 
 def verdict(paper: float, published: float, held_out: Estimate, gain: bool) -> str:
@@ -94,17 +118,10 @@ def claims_table(report: Report, claims: dict[str, Claim]) -> pd.DataFrame:
     """Give the paper's number, ours under its protocol and held out, and the verdict."""
     columns = [PAPER, heading("published"), "ours, held out", "verdict"]
     rows = {}
-    for name, (dataset, method, baseline) in claims.items():
-        sides = {method: 1, baseline: -1} if baseline else {method: 1}
-        write = signed if baseline else "{:.3f}".format
-        paper = sum(sign * _papers_score(dataset, side) for side, sign in sides.items())
-        ours = sum(
-            sign * report.score(dataset, "published", side).estimate for side, sign in sides.items()
-        )
-        key = (dataset, "grouped", method)
-        held_out = report.difference(*key, baseline) if baseline else report.score(*key)
-        judged = verdict(paper, ours, held_out, bool(baseline))
-        cells = [write(paper) if baseline else printed(paper), write(ours), str(held_out), judged]
+    for name, claim in claims.items():
+        (paper, ours, held_out), gain = _numbers(report, claim), bool(claim.baseline)
+        points = [signed(paper), signed(ours)] if gain else [printed(paper), printed(ours, 3)]
+        cells = [*points, str(held_out), verdict(paper, ours, held_out, gain)]
         rows[name] = dict(zip(columns, cells, strict=True))
     return as_table(rows)
 
