@@ -44,7 +44,11 @@ def test_fused_norm_equals_pytorchs_layers(shape, relu, joined, dtype, within):
     [(1, 1, 0, (4, 4)), (1, 2, 0, (7, 8)), (3, 1, 1, (1, 1)), (3, 2, 1, (4, 5)),
      ((1, 7), 1, (0, 3), (3, 3)), (3, 2, 0, (3, 3)), (1, 1, 1, (2, 2))],
 )  # fmt: skip
-def test_convolution_of_a_small_map_equals_pytorchs(kernel, stride, padding, extent):
+@pytest.mark.parametrize("narrow", [True, False])
+def test_convolution_of_a_small_map_equals_pytorchs(
+    kernel, stride, padding, extent, narrow, monkeypatch
+):
+    monkeypatch.setattr("olconv_helpers.models.convolution._NARROW_VECTORS", narrow)
     torch.manual_seed(0)
     plain = nn.Sequential(nn.Conv2d(6, 4, kernel, stride, padding))
     fast, maps = copy.deepcopy(plain), torch.randn(3, 6, *extent)

@@ -10,11 +10,13 @@ from torch import nn
 from olconv_helpers.models import winograd
 
 Pair = tuple[int, ...]
+# PyTorch's float32 matrix products beat oneDNN's convolutions on AVX2, and lose on AMD's AVX-512.
+_NARROW_VECTORS = torch.backends.cpu.get_cpu_capability() != "AVX512"
 
 
 class Convolution(nn.Conv2d):
     """Equals ``nn.Conv2d``. In float32, 3×3 kernels go by Winograd's method; 1×1 kernels, and
-    outputs of a few pixels, are matrix products, where oneDNN takes up to four times as long.
+    outputs of a few pixels, are matrix products on the processors where oneDNN is slower.
     """
 
     @staticmethod
@@ -30,7 +32,9 @@ class Convolution(nn.Conv2d):
         same = (self.kernel_size, self.stride, self.padding) == ((3, 3), (1, 1), (1, 1))
         if single and same and winograd.suits(maps, self.out_channels):
             return winograd.convolve(maps, self.weight, self.bias)
-        if not maps.is_cpu or (pixels > (64 if pointwise else 12) and not (single and pointwise)):
+        small = pixels <= (64 if pointwise else 12)
+        as_product = _NARROW_VECTORS and (small or pointwise) if single else small
+        if not (maps.is_cpu and as_product):
             return super().forward(maps)
         rows, kernel = maps.permute(0, 2, 3, 1), self.weight.permute(0, 2, 3, 1).flatten(1, 2)
         if pointwise:
