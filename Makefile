@@ -7,8 +7,9 @@ NBVAL := --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
 book: .venv/installed
 	$(BIN)/olconv run
 
+# Two workers, each with whole files. Idle threads sleep, so that they do not hold up the other.
 test: .venv/installed
-	$(BIN)/pytest $(NBVAL) tests notebooks
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile $(NBVAL) tests notebooks
 
 lint: .venv/installed
 	$(BIN)/ruff check .
