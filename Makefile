@@ -7,9 +7,9 @@ NBVAL := --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg
 book: .venv/installed
 	$(BIN)/olconv run
 
-# Two workers, each with whole files. Idle threads sleep, so that they do not hold up the other.
+# Two workers, each with whole files and one thread.
 test: .venv/installed
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile $(NBVAL) tests notebooks
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(NBVAL) tests notebooks
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -10,6 +10,15 @@ from olconv_helpers.models.imagenet import ImagenetNetwork
 from olconv_helpers.models.streamline import fold_dense_layer, streamline
 
 
+@pytest.fixture(autouse=True)
+def two_threads():
+    """Split each kernel's work, which the suite's single thread would not."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 def value_and_gradients(function, *tensors):
     leaves = [tensor.clone().requires_grad_() for tensor in tensors]
     out = function(*leaves)
