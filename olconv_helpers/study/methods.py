@@ -12,6 +12,7 @@ from olconv_helpers.features.views import VIEWS
 from olconv_helpers.models.base import TableClassifier
 from olconv_helpers.models.classical import FieldClassifier
 from olconv_helpers.models.field_features import Texture
+from olconv_helpers.models.schedules import Schedule
 from olconv_helpers.study.controls import Preselected, ShuffledDiagnoses, ShuffledMultiscale
 from olconv_helpers.study.detections import Detections
 from olconv_helpers.study.experiments import (
@@ -103,7 +104,6 @@ def _texture(name: str) -> Texture:
 
 def _field_cnn(name: str, dataset: str, settings: Settings) -> TableClassifier:
     from olconv_helpers.models.field_networks import FieldCnn
-    from olconv_helpers.models.schedules import Schedule
 
     schedule = Schedule(
         "adam",

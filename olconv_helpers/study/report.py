@@ -114,9 +114,8 @@ class Report:
         """Return a method's name, marked if a backbone that should be pretrained was not."""
         if dataset != "crchisto":
             return method
-        settings = self.results.result(dataset, protocols(dataset, method)[0], method).card[
-            "settings"
-        ]
+        protocol = protocols(dataset, method)[0]
+        settings = self.results.result(dataset, protocol, method).card["settings"]
         random = settings.get("backbone", settings).get("weights") is False
         return f"{method} {RANDOM_START}" if random else method
 
